@@ -1,67 +1,81 @@
-"""How often are the verdicts and error bars wrong on the course model?
+"""How often are the verdicts and error bars wrong, on models that nobody chose?
 
-Usage: python benchmarks/calibration.py [gibbs] [tempering]
+Usage: python benchmarks/calibration.py SEED [GRAPHS PER FAMILY]
 """
 
 import sys
+import warnings
+from typing import NamedTuple
 
 import jax
 import numpy as np
+from families import FAMILIES, problem
 from report import heading, row
 
 import hamon
-from hamon.course import course_model, course_truth
-from hamon.diagnostics import sample_convergence
+
+MODELS_PER_GRAPH = 6
+MAX_ROUNDS = 40_000
+WRONG = 5  # reported errors
 
 
-def gibbs() -> None:
-    heading(
-        "100 keys at each β; 16 chains of 10,000 draws after 500 warmup sweeps",
-        "β",
-        "Runs that `diagnose` passes",
-        "Their largest error in ⟨m⟩, in MCSE",
-        "Single chains called `CONVERGED`, of 1,600",
-        "Their largest error in ⟨m⟩",
+class Grade(NamedTuple):
+    converged: bool
+    misses: list[float]  # in reported errors: energy, magnetization and, if tempered, log Z
+
+    @property
+    def verdict(self) -> str:
+        if not self.converged:
+            return "refused"
+        return "right" if np.abs(self.misses).max() <= WRONG else "wrong"
+
+
+def grade(run, answer) -> Grade:
+    estimates = [run.report[name][:2] for name in ("energy", "magnetization")]
+    estimates += [(run.log_z, run.log_z_error)] if hasattr(run, "log_z") else []
+    exact = (answer.energy, answer.spin_means.mean(), answer.log_z)
+    return Grade(
+        run.converged, [(x - truth) / error for (x, error), truth in zip(estimates, exact)]
     )
-    for beta in (0.2, 0.3, 0.44, 0.6, 0.8, 1.0):
-        truth, passed, single = course_truth(beta).magnetization, [], []
-        for seed in range(100):
-            schedule = hamon.SamplingSchedule(500, 10_000)
-            run = hamon.sample(jax.random.key(seed), course_model(), beta, schedule)
-            report = hamon.diagnose(run)
-            if report.converged:
-                m = report["magnetization"]
-                passed.append(abs(m.mean - truth) / m.mcse)
-            for chain, mean in zip(run.spins, run.magnetization.mean(axis=1)):
-                if sample_convergence(chain).status == "CONVERGED":
-                    single.append(abs(mean - truth))
-        row(
-            beta, len(passed), max(passed, default=np.nan), len(single), max(single, default=np.nan)
-        )
 
 
-def tempering() -> None:
-    truth, results = course_truth(0.8), []
-    for seed in range(50):
-        run = hamon.nrpt(jax.random.key(seed), course_model(), 0.8)
-        m = run.report["magnetization"]
-        results.append([run.converged, m.mean, m.mcse, run.log_z, run.log_z_error])
-    converged, *columns = np.array(results).T
-    heading(
-        f"`nrpt` at β = 0.8 with no settings: {converged.sum():.0f} of 50 keys converged",
-        "Estimate",
-        "Within 3 reported errors",
-        "Largest miss, in reported errors",
-        "Largest reported error",
-    )
-    for name, exact, (values, errors) in [
-        ("⟨m⟩", truth.magnetization, columns[:2]),
-        ("log Z", truth.log_z, columns[2:]),
-    ]:
-        misses = np.abs(values - exact) / errors
-        row(name, int((misses <= 3).sum()), misses.max(), errors.max())
+def graded_runs(family, seed: int, graph: int, number: int) -> dict[str, Grade]:
+    model, beta, answer = problem(family, seed, graph, number)
+    one, other = jax.random.split(jax.random.key(hash((seed, graph, number)) % 2**31))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", hamon.NotConvergedWarning)
+        tempered = hamon.nrpt(one, model, beta, max_rounds=MAX_ROUNDS)
+    plain = hamon.sample(other, model, beta, hamon.SamplingSchedule(500, 4000))
+    return {"nrpt": grade(tempered, answer), "sample": grade(plain, answer)}
+
+
+def coverage(grades: list[Grade]) -> float:
+    """The share of passed runs' 95% intervals that hold the exact value."""
+    misses = [miss for one in grades if one.converged for miss in one.misses]
+    return np.mean(np.abs(misses) <= 1.96) if misses else np.nan
+
+
+def summary(name: str, results: list[dict[str, Grade]]) -> None:
+    cells = []
+    for sampler in ("nrpt", "sample"):
+        verdicts = [result[sampler].verdict for result in results]
+        cells.append(" / ".join(str(verdicts.count(x)) for x in ("right", "refused", "wrong")))
+    grades = [one for result in results for one in result.values()]
+    worst = max((np.abs(one.misses).max() for one in grades if one.converged), default=np.nan)
+    row(name, *cells, f"{coverage(grades):.1%}", f"{worst:.1f}")
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("gibbs", "tempering"):
-        {"gibbs": gibbs, "tempering": tempering}[part]()
+    seed, n_graphs = int(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 7
+    columns = ("`nrpt`", "`sample`", "95% intervals that cover", "Worst pass, in errors")
+    heading("Right / refused / wrong", "Family", *columns)
+    everything = []
+    for family in FAMILIES:
+        results = []
+        for graph, number in np.ndindex(n_graphs, MODELS_PER_GRAPH):
+            results.append(graded_runs(family, seed, graph, number))
+            if any(one.verdict == "wrong" for one in results[-1].values()):
+                print("Wrong:", family.__name__, graph, number, results[-1], file=sys.stderr)
+        summary(family.__name__.replace("_", " "), results)
+        everything += results
+    summary("**All**", everything)

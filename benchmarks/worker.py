@@ -52,7 +52,7 @@ def gibbs(who, model, chains, sweeps, warmup=0):
     if who == "sample":
         hamon, ising = our_model(model)
         schedule = hamon.SamplingSchedule(warmup, sweeps)
-        return lambda: hamon.sample(KEY, ising, beta, schedule, n_chains=chains).spins
+        return lambda: hamon.sample(KEY, ising, beta, schedule, n_chains=chains).up
     if who == "dwave":  # it cannot record, so it is let off that part of the work
         from dwave.samplers import SimulatedAnnealingSampler
 
@@ -131,7 +131,7 @@ def exact(who, model):
 def build(who, model):
     """A function that builds the model, coloured and ready to sample."""
     if who == "arrays":
-        from hamon.sampling import layout_of
+        from hamon.ising.target import layout_of
 
         return lambda: len(layout_of(our_model(model)[1]).stages)
     importlib.import_module("thrml" if who == "thrml" else "hamon")

@@ -1,14 +1,17 @@
-"""Can I trust these MCMC samples? Samplers, diagnostics and exact answers for Ising models."""
+"""Can I trust these MCMC samples? Samplers, diagnostics and exact answers."""
 
 from hamon import diagnostics, exact, models
+from hamon.checking import check_move
 from hamon.diagnostics import diagnose
-from hamon.driver import SamplingSchedule
+from hamon.diagnostics.report import NotConvergedWarning
+from hamon.engine.schedule import SamplingSchedule
 from hamon.exact import solve
-from hamon.model import Ising
+from hamon.ising.model import Ising
+from hamon.loading import load
 from hamon.nodes import Block, SpinNode, sample_states
 from hamon.sampling import Run, sample
 from hamon.tempered_run import TemperedRun
-from hamon.tempering import NotConvergedWarning, nrpt
+from hamon.tempering import nrpt
 
 __all__ = [
     "Block",
@@ -18,9 +21,11 @@ __all__ = [
     "SamplingSchedule",
     "SpinNode",
     "TemperedRun",
+    "check_move",
     "diagnose",
     "diagnostics",
     "exact",
+    "load",
     "models",
     "nrpt",
     "sample",

@@ -4,21 +4,14 @@
 and Doucet, "Non-reversible parallel tempering" (arXiv:1905.02939).
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import special
 
-from hamon.diagnostics import mcse
-from hamon.inputs import as_floats
-from hamon.model import Ising
-
-
-class Estimate(NamedTuple):
-    """Values and their Monte Carlo standard errors."""
-
-    value: NDArray
-    error: NDArray
+from hamon.diagnostics import ess
+from hamon.diagnostics.chains import per_variable
+from hamon.diagnostics.errors import Estimate
+from hamon.engine.inputs import as_floats
 
 
 def as_ladder(betas: ArrayLike, beta: float) -> NDArray:
@@ -26,6 +19,8 @@ def as_ladder(betas: ArrayLike, beta: float) -> NDArray:
     ladder = as_floats("betas", betas)
     if ladder.ndim != 1 or len(ladder) < 2:
         raise ValueError(f"betas has shape {ladder.shape}; give a list of two or more rungs.")
+    if (np.diff(ladder) < 0).all():
+        raise ValueError("betas falls, and a ladder rises to the target; reverse it: betas[::-1].")
     wrong = np.append(ladder[0] < 0, np.diff(ladder) <= 0)
     if wrong.any():
         rung = wrong.argmax()
@@ -35,18 +30,15 @@ def as_ladder(betas: ArrayLike, beta: float) -> NDArray:
     return np.append(ladder[:-1], beta)
 
 
-def field_scale(model: Ising) -> float:
-    """The typical local field of a random state. Spins start to order near β = 1 / this."""
-    squares = np.sum(model.biases**2) + 2 * np.sum(model.weights**2)
-    return float(np.sqrt(squares / model.n_spins)) or 1.0
-
-
 def place_rungs(betas: NDArray, rejection_rates: NDArray, n_rungs: int, scale: float) -> NDArray:
     """A ladder with the same ends whose pairs all reject equally often.
 
     The running sum of the rejection rates estimates the cumulative barrier Λ(β), and the new
     rungs cut it into equal parts. Between known rungs we interpolate in asinh(β · ``scale``),
     which is linear where the model is hot and logarithmic where it is frozen.
+
+    >>> place_rungs(np.array([0, 0.5, 1]), np.array([0.2, 0.6]), 3, scale=1e-6).round(2)
+    array([0.  , 0.67, 1.  ])
     """
     barrier = np.append(0, np.cumsum(rejection_rates + 1e-6))  # keep it strictly increasing
     levels = np.linspace(0, barrier[-1], n_rungs)
@@ -56,7 +48,11 @@ def place_rungs(betas: NDArray, rejection_rates: NDArray, n_rungs: int, scale: f
 
 
 def rejection_rates(betas: NDArray, energies: NDArray) -> NDArray:
-    """For each neighbouring pair, the mean of 1 − min(1, exp(Δβ ΔE))."""
+    """For each neighbouring pair, the mean of 1 − min(1, exp(Δβ ΔE)).
+
+    >>> rejection_rates(np.array([0.5, 0.6]), np.array([[[-10.0, -20.0]]])).round(3)
+    array([0.632])
+    """
     log_ratio = np.diff(betas) * np.diff(energies, axis=-1)
     return 0.0 - np.expm1(np.minimum(log_ratio, 0)).mean(axis=(0, 1))
 
@@ -77,7 +73,10 @@ def predicted_trip_rate(rejection_rates: ArrayLike, reversible: bool = False) ->
 
 
 def stepping_stones(betas: NDArray, energies: NDArray) -> Estimate:
-    """log Z(β) − log Z(β₀) at each rung, from Z(βₖ₊₁) / Z(βₖ) = ⟨exp(−Δβ E)⟩ at βₖ."""
+    """log Z(β) − log Z(β₀) at each rung, from Z(βₖ₊₁) / Z(βₖ) = ⟨exp(−Δβ E)⟩ at βₖ.
+
+    This looks only from the hotter rung of each pair, which may never see the colder one's states.
+    """
     exponents = -np.diff(betas) * energies[..., :-1]
     largest = exponents.max(axis=(0, 1))
     weights = np.exp(exponents - largest)
@@ -85,6 +84,30 @@ def stepping_stones(betas: NDArray, energies: NDArray) -> Estimate:
     # To first order, the error of Σ log(mean weight) is that of the mean of Σ weight / ratio.
     # Taking its MCSE as one series allows for correlation in time and between rungs.
     return _accumulate(largest + np.log(ratios), weights / ratios)
+
+
+def bennett(betas: NDArray, energies: NDArray) -> Estimate:
+    """log Z(β) − log Z(β₀) at each rung, from both rungs of each pair (Bennett, 1976).
+
+    With w = −Δβ E, the logistic function σ and any c, Z(βₖ₊₁) / Z(βₖ) = exp(c) ⟨σ(w − c)⟩ₖ /
+    ⟨σ(c − w)⟩ₖ₊₁. The error is least when c is the log of that ratio, which a few rounds find.
+    """
+    hot, cold = -np.diff(betas) * energies[..., :-1], -np.diff(betas) * energies[..., 1:]
+    # Any c gives a right answer, so a few hundred draws are enough to choose it.
+    some = np.s_[:, :: 1 + energies.shape[1] // 128]
+    c = special.logsumexp(hot[some], axis=(0, 1)) - np.log(hot[some][..., 0].size)
+    c = np.where(np.isfinite(c), c, cold.max(axis=(0, 1)))
+    for _ in range(4):
+        c += 0.6 * (_log_mean(hot[some] - c)[0] - _log_mean(c - cold[some])[0])
+    (forward, forward_series), (backward, backward_series) = _log_mean(hot - c), _log_mean(c - cold)
+    return _accumulate(c + forward - backward, forward_series - backward_series)
+
+
+def _log_mean(x: NDArray) -> tuple[NDArray, NDArray]:
+    """log ⟨σ(x)⟩, and σ(x) / ⟨σ(x)⟩."""
+    weights = 1 / (1 + np.exp(-x.clip(-600, 600)))
+    means = weights.mean(axis=(0, 1))
+    return np.log(means), weights / means
 
 
 def thermodynamic_integration(betas: NDArray, energies: NDArray) -> Estimate:
@@ -95,5 +118,9 @@ def thermodynamic_integration(betas: NDArray, energies: NDArray) -> Estimate:
 
 def _accumulate(steps: NDArray, series: NDArray) -> Estimate:
     sums = np.cumsum(series, axis=-1)
-    errors = np.where(np.ptp(sums, axis=(0, 1)) == 0, 0.0, mcse(sums))
+    errors = np.where(np.ptp(sums, axis=(0, 1)) == 0, 0.0, per_variable(_error, sums))
     return Estimate(np.append(0, np.cumsum(steps)), np.append(0, errors))
+
+
+def _error(batch: NDArray) -> NDArray:
+    return np.maximum(ess.standard_error(batch, ess.of_mean(batch)), ess.spread_error(batch))

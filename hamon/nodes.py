@@ -10,25 +10,22 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from hamon import gibbs
-from hamon.driver import (
-    Group,
-    Kernel,
-    SamplingSchedule,
-    advance,
-    as_plan,
-    as_schedule,
-    drive,
-    make_groups,
-    progress_bar,
-    require_room,
-)
-from hamon.inputs import as_spins
-from hamon.layout import Layout
-from hamon.sampling import apply_move
-from hamon.streams import as_key, chain_seeds
+from hamon.engine.driver import Loop, as_plan, drive, require_room
+from hamon.engine.driver import program as compiled
+from hamon.engine.groups import Group, share
+from hamon.engine.inputs import as_spins
+from hamon.engine.schedule import SamplingSchedule, as_schedule
+from hamon.engine.streams import as_key, chain_seeds
+from hamon.engine.watch import Watch
+from hamon.engine.xla import is_traced, numpy_rules
+from hamon.ising import gibbs
+from hamon.ising.layout import Layout
 
-_KERNEL = Kernel(gibbs.sweep, apply_move, lambda _, spins: {"spins": spins > 0})
+_LOOP = Loop(  # over (layout, beta)
+    step=lambda fixed, spins, stream: gibbs.sweep(fixed[0], fixed[1], spins, stream),
+    observe=lambda _, spins: {"x": spins > 0},
+    finish=lambda fixed, records: {"x": fixed[0].in_model_order(records["x"])},
+)
 
 
 class SpinNode:
@@ -78,6 +75,7 @@ class SamplingProgram:
     beta: Any
 
 
+@numpy_rules()
 def sample_states(
     key: Array,
     program: SamplingProgram,
@@ -114,7 +112,7 @@ def sample_states(
     n_chains, n_spins = int(np.prod(batch)), len(program.index)
     records = n_chains * schedule.n_samples * (n_spins + 2 * sum(map(len, observed)))
     remedy = "Use fewer chains, or fewer draws with a larger steps_per_sample."
-    require_room(n_spins, len(layout.weights), n_chains, records, remedy)
+    require_room(records, n_chains, n_spins + len(layout.weights), remedy)
 
     seeds = chain_seeds(key, n_chains)
     traced = is_traced(seeds, parts, layout, program.beta)
@@ -122,26 +120,22 @@ def sample_states(
     start = xp.concatenate([xp.broadcast_to(p, (*batch, p.shape[-1])) for p in parts], axis=-1)
     by_spin = np.argsort(np.concatenate([*program.free, *program.clamped]), kind="stable")
     start = xp.take(start.reshape(n_chains, n_spins), by_spin, axis=1)
+    fixed = (layout, program.beta)
     if traced:  # Python cannot step in between chunks here, so there is one chunk
         group = Group(start.T[layout.spin].astype(jnp.float32), seeds)
-        _, draws = advance(
-            _KERNEL, schedule.n_samples, layout, program.beta, group, as_plan(schedule)
-        )
+        chunk = compiled(_LOOP, fixed, group, capacity=schedule.n_samples)
+        _, draws = chunk.run(fixed, group, as_plan(schedule))
     else:
-        groups = make_groups(layout, start, seeds)
-        with progress_bar(schedule.n_steps) as bar:
-            _, draws = drive(_KERNEL, layout, program.beta, groups, schedule, bar)
-    spins = draws["spins"].reshape(*batch, schedule.n_samples, n_spins)
+        groups = share(layout.pack, start, seeds, n_spins, layout.long_rows)
+        with Watch(schedule.n_steps) as watch:
+            work = n_spins + 2 * len(layout.weights)
+            _, draws = drive(_LOOP, fixed, groups, schedule, watch, work)
+    spins = draws["x"].reshape(*batch, schedule.n_samples, n_spins)
     in_order = [np.array_equal(block, np.arange(n_spins)) for block in observed]
     return [
         jax.device_put(spins if whole else xp.take(spins, block, axis=-1), may_alias=True)
         for block, whole in zip(observed, in_order)
     ]
-
-
-def is_traced(*values: Any) -> bool:
-    """Whether any of the values is a placeholder of ``jax.jit`` or ``jax.vmap``."""
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
 def node_indices(name: str, nodes: Iterable[Any], index: Mapping[SpinNode, int]) -> NDArray:

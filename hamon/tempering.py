@@ -1,159 +1,134 @@
 """``nrpt``: non-reversible parallel tempering that tunes its ladder and decides when to stop."""
 
-import warnings
-from collections.abc import Iterator
-from dataclasses import replace
+from typing import Any
 
+import jax
 import numpy as np
 from jax import Array
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from hamon import ladder
-from hamon.diagnostics import diagnose
-from hamon.driver import SamplingSchedule, as_schedule, progress_bar
-from hamon.inputs import as_beta, as_count, require_choice
-from hamon.model import Clamps, Ising, condition
-from hamon.sampling import MOVES, concrete_key
-from hamon.tempered_run import TemperedRun
-from hamon.tuning import FIRST_STAGE, MAX_RUNGS, Ladders, warm_up
-
-DRAWS = 1024  # per ladder; an automatic run thins itself to between this many and twice as many
-
-
-class NotConvergedWarning(UserWarning):
-    """A tempering run ended without earning trust."""
+from hamon import ladder, stages, stopping, tuning
+from hamon.engine.groups import count, joined, rows
+from hamon.engine.inputs import as_beta, as_count, require_choice
+from hamon.engine.schedule import SamplingSchedule, as_schedule
+from hamon.engine.streams import concrete_key
+from hamon.engine.watch import Watch
+from hamon.target import as_target
+from hamon.tempered_run import Settings, TemperedRun, until_goals, warned
 
 
 def nrpt(
     key: Array,
-    model: Ising,
-    beta: float,
+    model: Any,
+    beta: float = 1.0,
     schedule: SamplingSchedule | None = None,
     *,
     betas: ArrayLike | None = None,
     n_rungs: int | None = None,
-    n_ladders: int = 4,
+    n_ladders: int | None = None,
     sweeps_per_round: int = 1,
-    move: str = "gibbs",
+    move: Any = None,
     swap: str = "deterministic",
-    clamped: Clamps | None = None,
+    init: Any = "dispersed",
+    clamped: Any = None,
+    keep: str = "draws",
     target_ess: int = 400,
+    max_log_z_error: float | None = None,
     max_rounds: int | None = None,
+    max_seconds: float | None = None,
 ) -> TemperedRun:
     """Sample at β through a ladder of hotter copies (Syed et al., arXiv:1905.02939).
 
     With no settings, it tunes the number and places of the rungs in stages of doubling length,
     throws those draws away, and samples until ``diagnose`` passes with ``target_ess``. If the
-    budget runs out first, the run is not converged and a ``NotConvergedWarning`` says why.
+    scouts show that it has missed a mode, it adds jumps to their modes and starts again. If that
+    does not help, or the budget runs out, the run is not converged and a ``NotConvergedWarning``
+    says why.
 
     Args:
         key: a JAX random key.
         model: the model to sample.
         beta: the target inverse temperature.
-        schedule: a fixed length, in rounds. Its warmup does the tuning. Only a broken ladder or
-            too few round trips then raise the warning; ``run.converged`` gives the full verdict.
+        schedule: a fixed length, in rounds, with no jumps. Its warmup does the tuning. Only a
+            broken ladder, too few round trips or a proof of error then raise the warning;
+            ``run.converged`` gives the full verdict.
         betas: a fixed ladder, rising to ``beta``. Absolute log Z needs it to start at 0.
         n_rungs: a fixed number of rungs, whose places are still tuned.
-        n_ladders: independent ladders, which ``diagnose`` compares as chains.
+        n_ladders: independent ladders, which ``diagnose`` compares as chains. Default: 4, or one
+            per row of ``init``.
         sweeps_per_round: local moves between swaps.
-        move: the local move, ``"gibbs"`` or ``"swendsen_wang"``.
+        move: the local move, as in ``sample``.
         swap: ``"deterministic"`` alternates even and odd pairs; ``"stochastic"`` tosses a coin.
+        init: as in ``sample``, for all the rungs of each ladder; but ``"dispersed"`` sets only the
+            coldest, and the others start at random.
         clamped: spins to hold fixed, as ``{label: ±1}``.
+        keep: as in ``sample``; or ``"rungs"`` for the draws at every rung, from ``run.at(k)``.
         target_ess: without a schedule, the ESS that every variable must reach, and the number
             of round trips.
+        max_log_z_error: without a schedule, the standard error that log Z must reach.
         max_rounds: without a schedule, the budget per ladder, tuning included. Default: about a
             minute's work on two cores, and at least 2,048 rounds.
+        max_seconds: a budget of time, in place of that default.
 
-    >>> import jax
-    >>> run = nrpt(jax.random.key(0), Ising([0.0, 0.0], [(0, 1)], 1.0), beta=8.0)
+    >>> import hamon
+    >>> run = nrpt(jax.random.key(0), hamon.Ising([0.0, 0.0], [(0, 1)], 1.0), beta=8.0)
     >>> run.converged, round(run.log_z)
     (True, 9)
     """
-    key, beta, conditional = concrete_key(key), as_beta(beta), condition(model, clamped)
-    require_choice("move", move, MOVES)
+    key, beta = concrete_key(key), as_beta(beta)
     require_choice("swap", swap, ("deterministic", "stochastic"))
+    require_choice("keep", keep, ("draws", "spins", "traces", "rungs"))
     if betas is not None and n_rungs is not None:
         raise ValueError("betas already fixes n_rungs; pass only one of them.")
-    if schedule is not None and max_rounds is not None:
-        raise ValueError("schedule already fixes the length; leave out it or max_rounds.")
-    schedule = None if schedule is None else as_schedule(schedule)
-    given = None if betas is None else ladder.as_ladder(betas, beta)
-    n_rungs = None if n_rungs is None else as_count("n_rungs", n_rungs, 2)
-    if (n_rungs or 0) > MAX_RUNGS or (given is not None and len(given) > MAX_RUNGS):
-        raise ValueError(f"A ladder has at most {MAX_RUNGS} rungs; lower n_rungs or shorten betas.")
-    max_rounds = None if max_rounds is None else as_count("max_rounds", max_rounds, 4 * FIRST_STAGE)
-    target_ess = as_count("target_ess", target_ess, 100)
-    n_ladders = as_count("n_ladders", n_ladders, 2 if schedule is None else 1)
-    sweeps = as_count("sweeps_per_round", sweeps_per_round)
-
-    ladders = Ladders(key, conditional.model, n_ladders, move, sweeps, swap)
-    if given is None:
-        ends, scale = np.array([0, beta]), ladder.field_scale(conditional.model)
-        ladders.set_rungs(ladder.place_rungs(ends, np.ones(1), n_rungs or 32, scale))
-    else:
-        ladders.set_rungs(given)
-    ladders.require_room(2 * DRAWS if schedule is None else schedule.n_samples)
-
-    def result(kept: SamplingSchedule, records: dict[str, NDArray]) -> TemperedRun:
-        spins, lowest = map(conditional.expand, (records["spins"], ladders.lowest_state()))
-        energies = records["energies"].astype(float) + conditional.energy_offset
-        return TemperedRun(
-            model=model,
-            beta=beta,
-            schedule=kept,
-            energy=energies[..., -1],
-            magnetization=spins.sum(axis=-1, dtype=np.int32) / model.n_spins,
-            _conditional=conditional,
-            _spins=spins,
-            betas=ladders.betas,
-            history=history,
-            energies=energies,
-            paths=records["paths"],
-            trips_per_ladder=ladders.round_trips() - trips_before,
-            swap=swap,
-            lowest_spins=lowest,
-            lowest_energy=float(model.energy(lowest)),
-        )
-
-    with progress_bar(None if schedule is None else schedule.n_steps) as ladders.bar:
-        n_warmup = None if schedule is None else schedule.n_warmup
-        places = given is None
-        history = warm_up(ladders, n_warmup, max_rounds, places, count=places and n_rungs is None)
-        trips_before = ladders.round_trips()
-        if schedule is not None:
-            run = result(schedule, ladders.run(replace(schedule, n_warmup=0)))
-            return _warn(run, run.ladder_failures())
-        budget = max_rounds or max(ladders.default_budget(), 2 * ladders.rounds)
-        for kept, records in _ever_longer(ladders, budget):
-            run = result(kept, records)
-            travelled = run.round_trips >= target_ess and not run.ladder_failures()
-            if travelled and diagnose(run, min_ess=target_ess).converged:
-                return run
-    shortfall = (
-        f"The budget of {budget:,} rounds ran out before the round trips and every variable's "
-        f"ESS had reached {target_ess}. Raise max_rounds, to {4 * budget:,} or more."
+    limits = {
+        "max_log_z_error": max_log_z_error,
+        "max_rounds": max_rounds,
+        "max_seconds": max_seconds,
+    }
+    if schedule is not None and (given := [name for name, x in limits.items() if x is not None]):
+        raise ValueError(f"schedule already fixes the length; leave out it or {given[0]}.")
+    rungs = None if betas is None else ladder.as_ladder(betas, beta)
+    length = (
+        as_count("n_rungs", 32 if n_rungs is None else n_rungs, 2) if rungs is None else len(rungs)
     )
-    run = replace(run, _shortfall=shortfall)
-    return _warn(run, run.reasons)
+    if length > tuning.MAX_RUNGS:
+        raise ValueError(
+            f"A ladder has at most {tuning.MAX_RUNGS} rungs; lower n_rungs or shorten betas."
+        )
+    settings = Settings(
+        key=jax.random.key_data(key).tolist(),
+        sweeps=as_count("sweeps_per_round", sweeps_per_round),
+        swap=swap,
+        keep=keep,
+        tune_places=betas is None,
+        tune_count=betas is None and n_rungs is None,
+        target_ess=None,
+        max_log_z_error=None,
+    )
 
+    target = as_target(model, move, clamped)
+    if not target.one_distribution:
+        raise ValueError("clamped has several values for a spin, which only sample allows.")
+    n_ladders = None if n_ladders is None else as_count("n_ladders", n_ladders)
+    start = target.start(key, init, n_ladders, default=4)
+    if rungs is None:
+        rungs = ladder.place_rungs(np.array([0, beta]), np.ones(1), length, target.scale)
+    # One cold rung is enough to show a state that will not melt; more would mislead the tuning.
+    dispersed = isinstance(init, str) and init == "dispersed"
+    warm = target.start(key, "random", count(start), default=4) if dispersed else start
+    ladders = []
+    for i in range(count(start)):
+        points = joined([rows(warm, [i] * (length - 1)), rows(start, [i])])
+        ladders.append(
+            stages.in_rung_order(target, points, target.first_tuning(points), rows(start, [i]))
+        )
+    run = TemperedRun(
+        beta, SamplingSchedule(0, 1), target, {}, None, start, rungs, [], settings, tuple(ladders)
+    )
 
-def _ever_longer(ladders: Ladders, budget: int) -> Iterator[tuple[SamplingSchedule, dict]]:
-    """One run, seen at growing lengths. Dropping every other draw keeps its memory bounded."""
-    n_warmup, gap = ladders.rounds, 1
-    records = ladders.run(SamplingSchedule(0, min(DRAWS, budget - n_warmup) + 1))
-    while True:
-        n_draws = records["spins"].shape[1]
-        yield SamplingSchedule(n_warmup, n_draws, gap), records
-        if n_draws == 2 * DRAWS + 1:
-            records, gap = {name: x[:, ::2] for name, x in records.items()}, 2 * gap
-        n_more = min(DRAWS // 4, (budget - ladders.rounds) // gap)
-        if n_more == 0:
-            return
-        more = ladders.run(SamplingSchedule(gap, n_more, gap))
-        records = {name: np.hstack([x, more[name]]) for name, x in records.items()}
-
-
-def _warn(run: TemperedRun, failures: list[str]) -> TemperedRun:
-    if failures:
-        warnings.warn(" ".join(["Not converged.", *failures]), NotConvergedWarning, stacklevel=3)
-    return run
+    if schedule is None:
+        stages.require_space(run, length, 2 * stopping.DRAWS)
+        return until_goals(run, target_ess, *limits.values())
+    stages.require_space(run, length, as_schedule(schedule).n_samples)
+    with Watch(schedule.n_steps) as watch:
+        return warned(tuning.on_schedule(run, schedule, watch))

@@ -1,5 +1,8 @@
-"""Small models, and the one statistical test that every move must pass."""
+"""Small models, and the statistics that the tests share."""
 
+import os
+import subprocess
+import sys
 from contextlib import contextmanager
 from itertools import combinations
 
@@ -8,8 +11,7 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy import stats
 
-import hamon
-from hamon import Ising, SamplingSchedule, exact
+from hamon import Ising, exact
 
 key = jax.random.key
 SIGNIFICANCE = 1e-5  # a correct sampler fails one χ² test in 100,000
@@ -54,15 +56,6 @@ def joint_p_value(spins, probabilities):
     return stats.chisquare(*pooled).pvalue
 
 
-def move_p_value(move, model, beta, clamped=None):
-    """Start from exact draws and apply the move: the joint distribution must be unchanged."""
-    start = hamon.solve(model, beta, clamped=clamped).draw(key(1), 20_000)
-    schedule = SamplingSchedule(3, 1)
-    run = hamon.sample(key(2), model, beta, schedule, move=move, init=start, clamped=clamped)
-    assert (run.spins[:, 0] != start).any(), "standing still would pass too"
-    return joint_p_value(run.spins[:, 0], enumerate_probabilities(model, beta, clamped))
-
-
 def z_scores(per_chain, truth):
     """Errors of the grand mean, in standard errors from the spread of independent chains."""
     return (per_chain.mean(axis=0) - truth) / stats.sem(per_chain, axis=0)
@@ -93,3 +86,54 @@ def compilations():
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield seen
     listening.clear()
+
+
+def start_python(code, stderr=subprocess.PIPE, **environment):
+    return subprocess.Popen(
+        [sys.executable, "-c", f"import jax, hamon\n{code}"],
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+    )
+
+
+def output_of(code, **environment):
+    """What some code prints in a new process."""
+    process = start_python(code, **environment)
+    try:
+        out, errors = process.communicate(timeout=280)
+    finally:
+        process.kill()
+    assert process.returncode == 0, errors.decode()
+    return out.decode()
+
+
+def star(n_leaves, cost):
+    """With the hub down the leaves are free. With it up they lock into one deeper state."""
+    leaves = np.random.default_rng(0).choice([-1, 1], n_leaves)
+    return Ising(np.r_[-cost, leaves], [(0, i + 1) for i in range(n_leaves)], leaves)
+
+
+def assert_right(run, truth):
+    """Converged, with every mean and log Z within Z reported errors, none of which is zero."""
+    report = run.report
+    assert report.reasons == []
+    expected = np.r_[truth.energy, truth.magnetization, truth.spin_means]
+    assert (np.abs(report.mean - expected) < Z * report.mcse).all()
+    if hasattr(run, "log_z"):
+        assert abs(run.log_z - truth.log_z) < Z * run.log_z_error
+
+
+def assert_same_run(one, other):
+    a, b = (jax.tree.flatten(run.stored()) for run in (one, other))
+    assert a[1] == b[1]
+    for x, y in zip(a[0], b[0]):
+        np.testing.assert_array_equal(x, y)
+
+
+def flip_one(key, model, beta, state):
+    """Metropolis, written as a user would."""
+    site_key, accept_key = jax.random.split(key)
+    new = state.at[jax.random.randint(site_key, (), 0, model.n_spins)].multiply(-1)
+    rise = model.energy(new) - model.energy(state)
+    return jax.numpy.where(jax.random.exponential(accept_key) > beta * rise, new, state)

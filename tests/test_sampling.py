@@ -1,17 +1,15 @@
 """What `sample` promises about schedules, starts, memory and compiling."""
 
-import os
-import signal
-import subprocess
-import sys
+from functools import partial
 
 import jax
 import numpy as np
 import pytest
-from support import compilations, key
+from support import compilations, key, output_of, t_limit, z_scores
 
 import hamon
-from hamon import Ising, SamplingSchedule, driver, sample
+from hamon import Ising, SamplingSchedule, sample
+from hamon.engine import driver
 
 MODEL = Ising.lattice((4, 6), field=np.linspace(-0.5, 0.5, 24))
 
@@ -62,7 +60,8 @@ def test_starts():
         return sample(key(0), MODEL, 0.4, SamplingSchedule(0, 1), **options).spins[:, 0]
 
     assert first()[:2].mean(axis=1).tolist() == [1, -1]
-    assert (np.abs(first()[2:].mean(axis=1)) < 1).all()
+    assert (np.abs(first()[2:12].mean(axis=1)) < 1).all()
+    assert MODEL.energy(first()[12:]).min() == pytest.approx(hamon.solve(MODEL, 100).energy)
     assert (first(init="up") == 1).all()
     assert (first(init="down") == -1).all()
     given = first(init="random")
@@ -149,15 +148,6 @@ def test_only_the_first_call_compiles(move):
     assert not later
 
 
-def run_python(code, **environment):
-    return subprocess.Popen(
-        [sys.executable, "-c", f"import jax, hamon\n{code}"],
-        env=os.environ | environment,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-    )
-
-
 DIGESTS = """
 model = hamon.Ising.lattice((4, 6), field=0.25)
 for move in ("gibbs", "swendsen_wang"):
@@ -171,29 +161,43 @@ def test_two_devices_and_64_bit_mode_give_the_same_draws(capsys):
     exec(DIGESTS, {"jax": jax, "hamon": hamon})
     expected = capsys.readouterr().out.split()
     sharded = """
-layout, seeds = hamon.sampling.layout_of(model), jax.numpy.ones((2, 2, 16))
-groups = hamon.driver.make_groups(layout, run.last_spins, seeds)
+groups = hamon.engine.groups.share(run.target.pack, run.last_spins, run.seeds, 24, False)
 assert [len(group.state.devices()) for group in groups] == [2]
 """
-    for code, settings in [(sharded, {"JAX_NUM_CPU_DEVICES": "2"}), ("", {"JAX_ENABLE_X64": "1"})]:
-        process = run_python(DIGESTS + code, **settings)
-        out, errors = process.communicate(timeout=200)
-        assert process.returncode == 0, errors.decode()
-        assert out.decode().split() == expected
+    strict = {"JAX_NUMPY_RANK_PROMOTION": "raise", "JAX_NUMPY_DTYPE_PROMOTION": "strict"}
+    assert output_of(DIGESTS + sharded, JAX_NUM_CPU_DEVICES="2").split() == expected
+    assert output_of(DIGESTS, JAX_ENABLE_X64="1").split() == expected
+    assert output_of(DIGESTS, **strict).split() == expected
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-@pytest.mark.parametrize("sampler", ["sample", "nrpt"])
-def test_a_long_run_shows_progress_and_ctrl_c_stops_it(sampler):
-    process = run_python(
-        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        f"hamon.{sampler}(jax.random.key(0), hamon.Ising.lattice((20, 20)), 0.4,"
-        " hamon.SamplingSchedule(10**8, 1))",
-        TQDM_DISABLE="",
-    )
-    try:
-        assert any(b"%" in piece for piece in iter(lambda: process.stderr.read(8), b""))
-        process.send_signal(signal.SIGINT)
-        assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]
-    finally:
-        process.kill()
+def test_spins_multiply_without_overflow_and_are_stored_in_a_byte():
+    model = Ising([0.0, 0.0], [(0, 1)], 1.0)
+    truth, run = hamon.solve(model, 0.5), sample(key(0), model, 0.5)
+    for s in (truth.draw(key(0), 40_000), run.spins[0], hamon.nrpt(key(0), model, 0.5).spins[0]):
+        assert (s.T @ s)[0, 0] == len(s)
+    assert run.spins.dtype == run.last_spins.dtype == hamon.exact.all_states(2).dtype == np.int32
+    assert run.up.dtype == bool
+    np.testing.assert_array_equal(run.up, run.spins > 0)
+
+
+@pytest.mark.parametrize("move", ["gibbs", "swendsen_wang"])
+def test_each_chain_can_have_its_own_clamps(move):
+    first = np.repeat([True, False], 32)
+    run = sample(key(0), MODEL, 0.5, clamped={0: first, 9: 1}, move=move)
+    np.testing.assert_allclose(run.energy, MODEL.energy(run.spins), atol=1e-4)
+    for own, value in [(first, 1), (~first, -1)]:
+        truth = hamon.solve(MODEL, 0.5, clamped={0: value, 9: 1})
+        assert (run.spins[own][..., [0, 9]] == [value, 1]).all()
+        z = z_scores(run.edge_means[own], truth.edge_means)
+        assert np.abs(z).max() < t_limit(32, len(z))
+    assert "clamped to different values" in run.reasons[0]
+    for function in (hamon.solve, partial(hamon.nrpt, key(0))):
+        with pytest.raises(ValueError, match="only sample"):
+            function(MODEL, 0.5, clamped={0: first})
+    with pytest.raises(ValueError, match="one per chain"):
+        sample(key(0), MODEL, 0.5, clamped={0: first}, n_chains=3)
+
+
+def test_many_short_chains_of_our_own_are_judged_as_given():
+    run = sample(key(0), MODEL, 0.1, SamplingSchedule(50, 100, 3), n_chains=512)
+    assert run.reasons == []

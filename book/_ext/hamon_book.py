@@ -1,5 +1,6 @@
 """What the book needs from Sphinx beyond its settings."""
 
+import importlib
 import os
 from pathlib import Path
 
@@ -29,6 +30,10 @@ def drop_thebe(
 def setup(app: Sphinx) -> dict:
     # The chapters' kernels inherit these.
     os.environ.update(HAMON_EXPLORE="static", TQDM_DISABLE="1")
+    # A line on stderr fails a chapter. JAX writes one if it sees a GPU that it cannot use,
+    # and matplotlib if it is slow to list the fonts, so that is done here first.
+    os.environ.setdefault("JAX_PLATFORMS", "cpu")
+    importlib.import_module("matplotlib.font_manager")
     app.connect("builder-inited", build_wheel)
     app.connect("html-page-context", drop_thebe, priority=900)
     return {"parallel_read_safe": True}

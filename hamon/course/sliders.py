@@ -17,7 +17,7 @@ from IPython.display import display
 from PIL import Image
 
 from hamon.course.frames import Frames, Position, encode
-from hamon.inputs import require_choice
+from hamon.engine.inputs import require_choice
 
 MAX_FRAMES = 120
 

@@ -1,11 +1,12 @@
 """Can I trust these samples? Diagnostics for spins and for anyone's continuous chains.
 
-Chains are arrays ``(chains, draws)`` or ``(chains, draws, dims)``, and a one-dimensional array
-is a single chain. Results have one value per dimension. The integrated time follows the
-convention τ = 1 + 2 Σ ρₖ, so independent draws have τ = 1 and ESS = draws / τ.
+Every function takes what ``diagnose`` takes. An array is ``(chains, draws, ...)``, or one chain if
+it has one axis, and gives one value for each entry. Named variables give a dict of such results.
+The integrated time is τ = 1 + 2 Σ ρₖ, so independent draws have τ = 1 and ESS = draws / τ.
 """
 
 from hamon.diagnostics.balance import EnergyBalance, energy_balance
+from hamon.diagnostics.errors import jackknife, quantile
 from hamon.diagnostics.ess import (
     Blocking,
     autocorrelation,
@@ -16,13 +17,22 @@ from hamon.diagnostics.ess import (
     mcse,
     tail_ess,
 )
+from hamon.diagnostics.holders import ByChain
 from hamon.diagnostics.marginals import SampleConvergence, marginal_entropy, sample_convergence
-from hamon.diagnostics.r_hat import folded_r_hat, gelman_rubin, rank_r_hat, split_r_hat
-from hamon.diagnostics.verdict import Report, diagnose, summarise_convergence
+from hamon.diagnostics.r_hat import (
+    folded_r_hat,
+    gelman_rubin,
+    nested_r_hat,
+    rank_r_hat,
+    split_r_hat,
+)
+from hamon.diagnostics.report import Report
+from hamon.diagnostics.verdict import diagnose, summarise_convergence
 from hamon.diagnostics.warmup import detect_warmup
 
 __all__ = [
     "Blocking",
+    "ByChain",
     "EnergyBalance",
     "Report",
     "SampleConvergence",
@@ -36,8 +46,11 @@ __all__ = [
     "folded_r_hat",
     "gelman_rubin",
     "integrated_time",
+    "jackknife",
     "marginal_entropy",
     "mcse",
+    "nested_r_hat",
+    "quantile",
     "rank_r_hat",
     "sample_convergence",
     "split_r_hat",

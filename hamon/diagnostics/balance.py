@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hamon.display import Printable, Table
-from hamon.inputs import as_beta
-from hamon.model import Ising
+from hamon.engine.display import Result, Table
+from hamon.engine.inputs import as_beta
+from hamon.ising.model import Ising
 
 
 @dataclass(frozen=True, repr=False)
-class EnergyBalance(Printable):
+class EnergyBalance(Result):
     """The sizes of the two terms of the energy.
 
     Attributes:

@@ -5,24 +5,26 @@ a few variables at a time, so their working memory does not grow with the number
 """
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy import special
 
-from hamon.inputs import as_numbers
-from hamon.parallel import parallel_map
+from hamon.diagnostics.holders import is_one_array, read
+from hamon.diagnostics.selection import entry_names
+from hamon.engine.parallel import parallel_map
 
 BATCH_VALUES = 2**17
+SWAP_ADVICE = (
+    "If the array is (draws, chains, ...), pass array.swapaxes(0, 1); if not, pass "
+    "diagnostics.ByChain(array)."
+)
 
 
-def as_chains(values: ArrayLike, name: str = "chains") -> NDArray:
-    """An array ``(chains, draws, ...)``; a one-dimensional array is one chain."""
-    array = as_numbers(name, values)
-    if array.ndim == 0 or array.size == 0:
-        raise ValueError(f"{name} has shape {array.shape}; give draws as (chains, draws[, dims]).")
-    array = np.atleast_2d(array)
+def require_finite(name: str, array: NDArray) -> NDArray:
+    """Refuse NaN and infinity, with their position."""
     if array.dtype.kind == "f" and not np.isfinite([array.min(), array.max()]).all():
         chain, draw, *variable = index = np.argwhere(~np.isfinite(array))[0].tolist()
         which = f", variable {', '.join(map(str, variable))}" if variable else ""
@@ -31,6 +33,61 @@ def as_chains(values: ArrayLike, name: str = "chains") -> NDArray:
             "find out why the sampler gave it, or leave that variable out."
         )
     return array
+
+
+def checked(draws: Any) -> dict[str, NDArray]:
+    """Every variable that has entries, with finite values and the chains on the first axis."""
+    findings = read(draws, "chains")
+    arrays = {name: require_finite(name, x) for name, x in findings.variables.items() if x.size}
+    if not arrays:
+        raise ValueError("chains holds no values; give draws as (chains, draws[, dims]).")
+    for name, array in arrays.items():
+        if not findings.axes_known and _remembers_along_chains(array):
+            raise ValueError(
+                f"The axes of {name} look swapped: {len(array):,} chains of {array.shape[1]:,} "
+                f"draws, and each chain resembles the next. {SWAP_ADVICE}"
+            )
+    return arrays
+
+
+def each(function: Callable[[NDArray], Any], draws: Any) -> Any:
+    """``function`` of a lone array; or a dict of it for each variable, if they have names."""
+    results = {name: function(array) for name, array in checked(draws).items()}
+    return results.popitem()[1] if is_one_array(draws) and len(results) == 1 else results
+
+
+def each_variable(statistic: Callable[[NDArray], NDArray], draws: Any) -> Any:
+    """A statistic of batches, for whatever holds the draws."""
+    return each(partial(per_variable, statistic), draws)
+
+
+def one_array(draws: Any, name: str) -> NDArray:
+    """The variable or the entry with this name, or else the only variable."""
+    findings = read(draws, "chains")
+    arrays = checked(findings)
+    for key, array in arrays.items():
+        if name == key:
+            return array
+        if name.startswith(f"{key}[") and name in (
+            names := entry_names(key, array.shape[2:], findings.labels)
+        ):
+            return array.reshape(*array.shape[:2], -1)[..., names.index(name)]
+    if len(arrays) > 1:
+        raise ValueError(
+            f"chains holds {list(arrays)[:6]}, and no {name!r}; pick one variable by name."
+        )
+    return arrays.popitem()[1]
+
+
+def _remembers_along_chains(array: NDArray) -> bool:
+    """Independent chains do not resemble their neighbours in the array, as draws do."""
+    if len(array) <= 4 * array.shape[1] or array.shape[1] == 1:
+        return False
+    some = array.reshape(*array.shape[:2], -1)[..., :16].astype(float)
+    some -= some.mean(axis=0)
+    products = (some[1:] * some[:-1]).sum(axis=1)
+    # A few chains may share a start, but noise does not reach six of its own standard errors.
+    return bool((products.sum(axis=0) > 6 * np.sqrt((products**2).sum(axis=0))).any())
 
 
 def per_variable(statistic: Callable[[NDArray], NDArray], chains: NDArray) -> NDArray:

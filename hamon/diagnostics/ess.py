@@ -1,18 +1,19 @@
 """Autocorrelation, and what it costs: effective sample size and Monte Carlo error."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy import fft
 
-from hamon.diagnostics.chains import as_chains, centre, normal_scores, per_variable, split
-from hamon.inputs import as_count, require_choice
+from hamon.diagnostics.chains import centre, each, each_variable, normal_scores, per_variable, split
+from hamon.engine.inputs import as_count, require_choice
 
 MIN_DRAWS = 12  # per chain; with fewer, the half-chains have too few lags and ESS is NaN
 
 
-def autocorrelation(chains: ArrayLike, max_lag: int | None = None) -> NDArray:
+def autocorrelation(chains: Any, max_lag: int | None = None) -> Any:
     """ρₖ for k = 0 to ``max_lag``, by FFT, shape ``(lags[, dims])``.
 
     Each chain is measured from its own mean, so a chain stuck in one mode can look fine.
@@ -26,10 +27,10 @@ def autocorrelation(chains: ArrayLike, max_lag: int | None = None) -> NDArray:
         covariance = _autocovariance(centre(batch)[0])[:, :lags]
         return (covariance / covariance[:, :1]).T
 
-    return per_variable(statistic, as_chains(chains))
+    return each_variable(statistic, chains)
 
 
-def effective_sample_size(chains: ArrayLike, method: str = "geyer") -> NDArray:
+def effective_sample_size(chains: Any, method: str = "geyer") -> Any:
     """How many independent draws would estimate the mean as well as all these chains do.
 
     ``"geyer"`` is Stan's estimator: split chains, disagreement between chains counted as
@@ -37,33 +38,34 @@ def effective_sample_size(chains: ArrayLike, method: str = "geyer") -> NDArray:
     τ = 1 + 2 Σ ρₖ up to the first negative ρₖ in each chain, then chains × draws / mean τ.
     NaN for a constant variable, and with ``"geyer"`` for chains of under 12 draws.
     """
-    methods = {"geyer": of_mean, "first_negative": _first_negative}
-    require_choice("method", method, methods)
-    return per_variable(methods[method], as_chains(chains))
+    return each_variable(_estimator(method), chains)
 
 
-def integrated_time(chains: ArrayLike, method: str = "geyer") -> NDArray:
+def integrated_time(chains: Any, method: str = "geyer") -> Any:
     """τ = 1 + 2 Σ ρₖ = chains × draws / ESS, in draws. Independent draws have τ = 1."""
-    chains = as_chains(chains)
-    return chains.shape[0] * chains.shape[1] / effective_sample_size(chains, method)
+    ess = _estimator(method)
+    return each_variable(lambda batch: batch[0].size / ess(batch), chains)
 
 
-def bulk_ess(chains: ArrayLike) -> NDArray:
+def bulk_ess(chains: Any) -> Any:
     """ESS of the rank-normalised draws (Vehtari et al., 2021)."""
-    return per_variable(lambda batch: geyer(normal_scores(split(batch))), as_chains(chains))
+    return each_variable(lambda batch: geyer(normal_scores(split(batch))), chains)
 
 
-def tail_ess(chains: ArrayLike) -> NDArray:
+def tail_ess(chains: Any) -> Any:
     """The smaller ESS of the indicators of the 5% and 95% quantiles.
 
     Discrete draws may have no such tail; with neither, this is the ESS of the mean.
     """
-    return per_variable(of_tails, as_chains(chains))
+    return each_variable(of_tails, chains)
 
 
-def mcse(chains: ArrayLike) -> NDArray:
-    """The Monte Carlo standard error of the mean: sd / √ESS."""
-    return per_variable(lambda batch: standard_error(batch, of_mean(batch)), as_chains(chains))
+def mcse(chains: Any) -> Any:
+    """The Monte Carlo standard error of the mean: sd / √ESS.
+
+    ``diagnose`` starts from this, and raises it where the chains show that it is too small.
+    """
+    return each_variable(lambda batch: standard_error(batch, of_mean(batch)), chains)
 
 
 class Blocking(NamedTuple):
@@ -74,13 +76,16 @@ class Blocking(NamedTuple):
     uncertainties: NDArray
 
 
-def blocking(chains: ArrayLike) -> Blocking:
+def blocking(chains: Any) -> Any:
     """Blocking analysis (Flyvbjerg and Petersen, 1989), down to 16 blocks in all.
 
     The standard error of block means grows with the block length, and levels off at the true
     error once blocks are much longer than τ. If it never levels off, the run is too short.
     """
-    chains = as_chains(chains)
+    return each(_blocking, chains)
+
+
+def _blocking(chains: NDArray) -> Blocking:
     n_chains, n_draws = chains.shape[:2]
     sizes = 2 ** np.arange(n_draws.bit_length())
     sizes = sizes[n_chains * (n_draws // sizes) >= 16]
@@ -147,6 +152,22 @@ def standard_error(batch: NDArray, ess: NDArray | int) -> NDArray:
     values = batch.reshape(len(batch), 1, -1)
     deviations = centre(values)[0]
     return np.sqrt(np.einsum("vcd,vcd->v", deviations, deviations) / (values.shape[2] - 1) / ess)
+
+
+def spread_error(batch: NDArray) -> NDArray:
+    """The standard error of the chains' means, which sees components too slow for the ESS."""
+    means = centre(batch)[1]
+    return (
+        means.std(axis=1, ddof=1) / np.sqrt(means.shape[1])
+        if means.shape[1] > 1
+        else means[:, 0] * 0
+    )
+
+
+def _estimator(method: str) -> Callable[[NDArray], NDArray]:
+    methods = {"geyer": of_mean, "first_negative": _first_negative}
+    require_choice("method", method, methods)
+    return methods[method]
 
 
 def _autocovariance(deviations: NDArray) -> NDArray:

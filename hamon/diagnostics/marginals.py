@@ -1,14 +1,16 @@
 """Diagnostics of two-state draws that look only at each variable's P(up)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy import special
 
 from hamon.diagnostics import r_hat
-from hamon.display import Printable, Table
-from hamon.inputs import as_count, as_spins
+from hamon.diagnostics.holders import CHAIN_COLUMNS, DRAW_COLUMNS, ByChain, is_one_array, read
+from hamon.engine.display import Result, Table
+from hamon.engine.inputs import as_count, as_spins
 
 LIMITS = {"CONVERGED": (0.01, 0.8), "BORDERLINE": (0.03, 0.64)}  # last drift, rank stability
 FROZEN_BITS = 0.5
@@ -16,7 +18,7 @@ MAX_R_HAT = 1.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SampleConvergence(Printable):
+class SampleConvergence(Result):
     """Whether the marginals have stopped moving.
 
     Attributes:
@@ -39,10 +41,11 @@ class SampleConvergence(Printable):
         return Table(self.status, rows, [self.reason])
 
 
-def marginal_entropy(samples: ArrayLike) -> float:
+def marginal_entropy(samples: Any) -> float:
     """The mean over variables of the binary entropy of P(up), in bits, from 0 to 1.
 
-    ``samples`` is ``(draws, variables)`` or ``(chains, draws, variables)``, as ±1, 0/1 or bool.
+    ``samples`` is ``(draws, variables)`` or ``(chains, draws, variables)``, as ±1, 0/1 or bool;
+    or a run, or named variables as ``diagnose`` takes them.
 
     >>> marginal_entropy([[1, 1], [-1, 1]])
     0.5
@@ -50,7 +53,7 @@ def marginal_entropy(samples: ArrayLike) -> float:
     return _entropy(_as_up(samples).mean(axis=(0, 1)))
 
 
-def sample_convergence(samples: ArrayLike, target_k: int = 15) -> SampleConvergence:
+def sample_convergence(samples: Any, target_k: int = 15) -> SampleConvergence:
     """Have the marginals settled, and are the ``target_k`` largest the same in both halves?
 
     ``"CONVERGED"`` needs a last drift of at most 0.01 and a rank stability of at least 0.8;
@@ -89,19 +92,26 @@ def sample_convergence(samples: ArrayLike, target_k: int = 15) -> SampleConverge
             "it is not trapped. Pass several chains from different starts."
         )
     if n_chains > 1:
-        disagreement = r_hat.of_spin_means(2 * quarters.sum(axis=0) / n_draws - 1, n_draws)
+        disagreement = r_hat.of_two_state_means(2 * quarters.sum(axis=0) / n_draws - 1, n_draws)
         if (disagreement >= MAX_R_HAT).any():
             worst = np.nanargmax(disagreement)
             status = "NEED_MORE"
             reason = (
-                f"The chains disagree about variable {worst} (R̂ = {disagreement[worst]:.2f}). "
+                f"The chains disagree about variable {worst} (R-hat = {disagreement[worst]:.2f}). "
                 "Run longer, or temper."
             )
     return SampleConvergence(status, drifts, stability, reason)
 
 
-def _as_up(samples: ArrayLike) -> NDArray:
-    spins = as_spins("samples", samples)
+def _as_up(samples: Any) -> NDArray:
+    columns = set(getattr(samples, "columns", ()))
+    plain_table = columns and not columns & {*CHAIN_COLUMNS, *DRAW_COLUMNS}
+    if hasattr(samples, "findings"):
+        samples = samples.draws
+    elif hasattr(samples, "dims") or not (is_one_array(samples) or plain_table):
+        arrays = read(samples).variables.values()
+        samples = np.concatenate([x.reshape(*x.shape[:2], -1) for x in arrays], axis=2)
+    spins = as_spins("samples", samples.draws if isinstance(samples, ByChain) else samples)
     if spins.ndim not in (2, 3) or spins.size == 0:
         raise ValueError(f"samples has shape {spins.shape}; give ([chains,] draws, variables).")
     return spins.reshape(-1, *spins.shape[-2:]) > 0

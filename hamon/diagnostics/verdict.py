@@ -1,115 +1,49 @@
 """``diagnose``: the one verdict, and its reasons."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hamon.diagnostics.chains import as_chains
+from hamon.diagnostics.chains import SWAP_ADVICE, require_finite
 from hamon.diagnostics.ess import MIN_DRAWS
-from hamon.diagnostics.measure import Measures, measure
-from hamon.diagnostics.r_hat import of_spin_means
-from hamon.display import Printable, Table
-from hamon.inputs import as_floats
+from hamon.diagnostics.holders import Findings, read
+from hamon.diagnostics.measure import Measures, measure, repeated_chains
+from hamon.diagnostics.report import Report
+from hamon.diagnostics.selection import Names, entry_names, select, subject
+from hamon.engine.inputs import as_floats
 
-SHOWN = 6  # rows of a printed report
-
-
-class Evidence(NamedTuple):
-    """Draws, and what their sampler knows about them. A run's ``evidence()`` returns this."""
-
-    variables: Mapping[str, Any]
-    labels: Mapping[str, Sequence] = {}  # names along the last axis of a variable
-    reasons: Sequence[str] = ()  # failures that only the sampler can see
-    notes: Sequence[str] = ()
-    if_stuck: str = "change the sampler or the parameters"
-    if_constant: str = "Drop it if it is constant by design; otherwise the sampler is stuck."
-    spin_means: NDArray | None = None  # (chains, n), where the spins themselves were not kept
-    round_trips: int | None = None
-    pins: bool = False  # whether the round trips show that a constant is pinned, not trapped
-
-
-class Summary(NamedTuple):
-    """One variable's row of a report."""
-
-    mean: float
-    mcse: float
-    r_hat: float
-    ess_bulk: float
-    ess_tail: float
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Report(Printable):
-    """A verdict. ``report["magnetization"]`` gives one variable's numbers.
-
-    Attributes:
-        converged: whether no check failed. No check can see a mode that no chain visited.
-        reasons: a sentence for each kind of failure, worst first; empty if converged.
-        notes: what else to know, such as spins that are pinned or were not judged.
-        names: the variables, in the order of the arrays below.
-        mean: the mean over all chains and draws.
-        mcse: the Monte Carlo standard error of that mean, sd / √ESS. In a tempering run, the
-            ESS here is capped at the number of round trips.
-        r_hat: the rank-normalised split R̂, or the folded one if that is larger.
-        ess_bulk: the ESS of the ranks.
-        ess_tail: the ESS of the 5% and 95% tails.
-        round_trips: their number in a tempering run, and otherwise None.
-    """
-
-    converged: bool
-    reasons: list[str]
-    notes: list[str]
-    names: list[str]
-    mean: NDArray
-    mcse: NDArray
-    r_hat: NDArray
-    ess_bulk: NDArray
-    ess_tail: NDArray
-    round_trips: int | None
-
-    def __getitem__(self, name: str) -> Summary:
-        if name not in self.names:
-            raise KeyError(f"{name!r} is not in this report, whose names start {self.names[:4]}.")
-        index = self.names.index(name)
-        return Summary(*(float(getattr(self, column)[index]) for column in Summary._fields))
-
-    def _table(self) -> Table:
-        shown = list(range(len(self.names)))
-        if len(shown) > SHOWN:  # the first few, then those with the lowest ESS
-            worst = np.argsort(np.fmin(self.ess_bulk, self.ess_tail)[2:], kind="stable")
-            shown = [0, 1, *(worst[: SHOWN - 2] + 2)]
-        rows = [("", "mean", "MCSE", "R-hat", "bulk ESS", "tail ESS")]
-        for name in (self.names[index] for index in shown):
-            mean, mcse, r_hat, bulk, tail = self[name]
-            rows.append(
-                (name, f"{mean:.5g}", f"{mcse:.2g}", f"{r_hat:.3f}", f"{bulk:,.0f}", f"{tail:,.0f}")
-            )
-        title = "Converged" if self.converged else "Not converged"
-        if len(self.names) > SHOWN:
-            title += f" ({SHOWN} of {len(self.names):,} variables shown)"
-        return Table(title, rows, [*self.reasons, *self.notes])
+MAX_R_HAT = 1.01
+MIN_ESS = 400
+HEAVY_TAIL = 0.6  # the variance is infinite from ½ on, and the estimate is good to about 0.05
+APART = 1.5  # beyond this R̂, the ESS counts the chains and says nothing about time
 
 
 def diagnose(
     draws: Any,
     *,
     also: Mapping[str, Any] | None = None,
-    max_r_hat: float = 1.05,
-    min_ess: float = 100,
+    only: Names = None,
+    ignore: Names = None,
+    divergences: Any = None,
+    max_r_hat: float = MAX_R_HAT,
+    min_ess: float = MIN_ESS,
 ) -> Report:
     """Can these draws be trusted?
 
     Every variable needs R̂ < ``max_r_hat`` and bulk and tail ESS > ``min_ess``, from at least two
-    independent chains. For a run, the variables are energy, magnetization and every free spin.
+    independent chains. For spins, the variables are energy, magnetization and every free spin.
 
     Args:
-        draws: a run; an array ``(chains, draws[, variables])``; or a mapping from names to
-            such arrays, as NumPyro, BlackJAX and an ArviZ posterior hold them.
+        draws: a run; an array ``(chains, draws, ...)``; any pytree of such arrays; xarray or ArviZ
+            data with named axes; a data frame with chain and draw columns; or one frame per chain.
         also: quantities that you derived from the draws, by name, to judge along with them.
             Those of a tempering run then get errors that allow for its round trips.
+        only: the variables or entries to judge, such as ``["mu", "w[0, 1]"]``. Default: all.
+        ignore: variables or entries to leave out. The report lists them.
+        divergences: a count, or a flag for each draw; any at all fail the run. Default: those that
+            ArviZ's ``sample_stats`` or Stan's ``divergent__`` column hold.
         max_r_hat: the limit on R̂.
         min_ess: the limit on ESS, for all chains together.
 
@@ -118,52 +52,50 @@ def diagnose(
     (True, False)
     """
     max_r_hat, min_ess = as_floats("max_r_hat and min_ess", [max_r_hat, min_ess])
-    evidence = _as_evidence(draws)
-    if clashes := set(also or ()) & set(evidence.variables):
-        raise ValueError(f"also holds {clashes}, which the draws hold too; choose another name.")
-    variables = {**(also or {}), **evidence.variables}
-    arrays = {name: as_chains(values, name) for name, values in variables.items()}
-    shapes = {name: array.shape[:2] for name, array in arrays.items()}
-    if len(set(shapes.values())) != 1:
-        raise ValueError(
-            f"draws holds shapes {shapes}; every variable must start with the same (chains, draws)."
-            " Keep the chains apart, as NumPyro's get_samples(group_by_chain=True) does."
-        )
-    n_chains, n_draws = next(iter(shapes.values()))
-    names = [name for key in arrays for name in _names(key, arrays[key], evidence.labels)]
+    findings = read(draws)
+    variables = _with_derived(findings, also)
+    shapes = {name: x.shape[2:] for name, x in variables.items()}
+    shapes |= {name: x.shape for name, x in findings.r_hats.items()}
+    entries = {name: entry_names(name, shape, findings.labels) for name, shape in shapes.items()}
+    masks, left_out = select(entries, only, ignore)
+    entries = {name: [x for x, kept in zip(entries[name], masks[name]) if kept] for name in masks}
+    arrays = {
+        name: require_finite(name, x if mask.all() else x.reshape(*x.shape[:2], -1)[..., mask])
+        for name, x in variables.items()
+        if (mask := masks[name]).any()
+    }
+    if not arrays:
+        raise ValueError("No variable is left to judge; check draws, only and ignore.")
+    names = [entry for name in arrays for entry in entries[name]]
     measures = measure(list(arrays.values()))
 
-    reasons = [*_shape_failures(n_chains, n_draws), *evidence.reasons]
-    if n_draws >= MIN_DRAWS:
-        reasons += _variable_failures(measures, names, evidence, n_chains, max_r_hat, min_ess)
-    notes = list(evidence.notes)
-    if evidence.spin_means is not None:
-        notes.append("The spins were not kept, so only their R̂ was judged, and not their ESS.")
-        if n_chains > 1 and n_draws >= MIN_DRAWS:
-            spins = [f"spin[{label}]" for label in evidence.labels["spin"]]
-            r_hat = of_spin_means(evidence.spin_means, n_draws)
-            reasons += _r_hat_failures(r_hat, spins, evidence, max_r_hat)
-    if evidence.pins and measures.constant.any():
-        notes.append(
-            f"{_subject(names, measures.constant > 0, measures.constant)[0]} never changed in "
-            f"{evidence.round_trips:,} round trips: pinned, not trapped."
+    def by_entry(values: Mapping[str, Any]) -> NDArray:
+        return np.concatenate(
+            [np.resize(values.get(x, 0.0), len(masks[x]))[masks[x]] for x in arrays]
         )
-    return Report(
-        converged=not reasons,
-        reasons=reasons,
-        notes=notes,
-        names=names,
-        mean=measures.mean,
-        mcse=_standard_errors(measures, names, evidence),
-        r_hat=measures.r_hat,
-        ess_bulk=measures.ess_bulk,
-        ess_tail=measures.ess_tail,
-        round_trips=evidence.round_trips,
-    )
+
+    n_chains = by_entry({name: len(array) for name, array in arrays.items()})
+    failures = [text for x in arrays.values() for text in _shape_failures(x, findings.axes_known)]
+    reasons = [*dict.fromkeys(failures), *findings.reasons]
+    reasons += _divergence_failures(findings.divergences if divergences is None else divergences)
+    if min(array.shape[1] for array in arrays.values()) >= MIN_DRAWS:
+        reasons += _copy_failures([x for name, x in arrays.items() if name in findings.variables])
+        reasons += _variable_failures(measures, names, findings, n_chains, max_r_hat, min_ess)
+        for name, r_hat in findings.r_hats.items():
+            reasons += _r_hat_failures(r_hat[masks[name]], entries[name], findings, max_r_hat)
+    reasons += _advice(measures, findings, max_r_hat, min_ess)
+
+    notes = [*findings.notes, *_notes(measures, names, findings, left_out)]
+    notes += [f"{name} has no entries, and was skipped." for name in masks if not masks[name].size]
+    # A quantity derived from pairs of chains has its share of their independent draws.
+    share = np.minimum(1, n_chains / len(next(iter(findings.variables.values()))))
+    errors = _standard_errors(measures, findings.max_ess * share, by_entry(findings.min_errors))
+    columns = (measures.mean, errors, measures.r_hat, measures.ess_bulk, measures.ess_tail)
+    return Report(not reasons, reasons, notes, names, *columns, findings.round_trips)
 
 
 def summarise_convergence(
-    chains: Any, *, max_r_hat: float = 1.05, min_ess: float = 100
+    chains: Any, *, max_r_hat: float = MAX_R_HAT, min_ess: float = MIN_ESS
 ) -> dict[str, Any]:
     """``diagnose`` as a dict.
 
@@ -182,109 +114,138 @@ def summarise_convergence(
     }
 
 
-def _as_evidence(draws: Any) -> Evidence:
-    if not isinstance(draws, Mapping):
-        return draws.evidence() if hasattr(draws, "evidence") else Evidence({"x": _in_order(draws)})
-    if isinstance(draws.get("posterior"), Mapping):  # all of an ArviZ result
-        draws = draws["posterior"]
-    return Evidence(
-        {
-            str(name): _in_order(values)
-            for name, values in getattr(draws, "data_vars", draws).items()
-        }
-    )
+def _with_derived(findings: Findings, also: Any) -> dict[str, NDArray]:
+    shapes = {name: array.shape[:2] for name, array in findings.variables.items()}
+    if len(set(shapes.values())) != 1:
+        raise ValueError(
+            f"draws holds shapes {shapes}; every variable must start with the same (chains, draws)."
+            " Keep the chains apart, as NumPyro's get_samples(group_by_chain=True) does."
+        )
+    derived = read(also, "also").variables if also is not None and len(also) else {}
+    if clashes := set(derived) & {*findings.variables, *findings.r_hats}:
+        raise ValueError(f"also holds {clashes}, which the draws hold too; choose another name.")
+    n_chains, n_draws = shapes.popitem()[1]
+    for name, array in derived.items():
+        if len(array) > n_chains and array.shape[1] != n_draws:
+            raise ValueError(
+                f"also[{name!r}] has shape {array.shape}, and the draws have {n_chains} chains of "
+                f"{n_draws:,}; put its chains on the first axis."
+            )
+    return {**derived, **findings.variables}
 
 
-def _in_order(values: Any) -> Any:
-    """ArviZ names its axes, which may then come in any order."""
-    named = {"chain", "draw"} <= set(getattr(values, "dims", ()))
-    return values.transpose("chain", "draw", ...) if named else values
+def _standard_errors(measures: Measures, max_ess: NDArray, floors: NDArray) -> NDArray:
+    count = np.fmin(measures.ess_mean, max_ess)
+    errors = np.maximum(measures.sd / np.sqrt(count), measures.spread_error)
+    # Where a few rare draws make the whole variance, two more of them would be no surprise.
+    errors = np.maximum(errors, 2 * measures.reach / np.maximum(count, 100))
+    # A constant has no error of its own to show, which does not make its error zero.
+    return np.where(measures.constant, np.where(floors, floors, np.nan), np.maximum(errors, floors))
 
 
-def _standard_errors(measures: Measures, names: list[str], evidence: Evidence) -> NDArray:
-    if evidence.round_trips is None:
-        return measures.sd / np.sqrt(measures.ess_mean)
-    # Swaps shuffle the same few states through the target rung, which looks like mixing. Only a
-    # round trip is sure to bring a new one, so there are no more independent draws than trips.
-    trips = max(1, evidence.round_trips)
-    errors = measures.sd / np.sqrt(np.fmin(measures.ess_mean, trips))
-    # Nor is any spin known to better than 1 / trips: a rarer mode may have been missed.
-    is_spin = np.array([name.startswith("spin[") for name in names])
-    return np.maximum(errors, is_spin / trips)
-
-
-def _names(name: str, array: NDArray, labels: Mapping[str, Sequence]) -> list[str]:
-    if array.ndim == 2:
-        return [name]
-    indices = (", ".join(map(str, index)) for index in np.ndindex(array.shape[2:]))
-    return [f"{name}[{label}]" for label in labels.get(name, indices)]
-
-
-def _subject(names: Sequence[str], failed: NDArray, badness: NDArray) -> tuple[str, int]:
-    """The worst variable that failed, with a count of the others; and its index."""
-    worst = int(np.where(failed, badness, -np.inf).argmax())
-    others = int(failed.sum()) - 1
-    return names[worst] + (f" (and {others:,} more)" if others else ""), worst
-
-
-def _shape_failures(n_chains: int, n_draws: int) -> Iterator[str]:
+def _shape_failures(array: NDArray, axes_known: bool) -> Iterator[str]:
+    n_chains, n_draws = array.shape[:2]
     if n_draws < MIN_DRAWS:
         yield f"The chains are too short to judge: {n_draws} draws each. Run them far longer."
-    if n_chains > 4 * n_draws:
-        yield (
-            f"The axes look swapped: {n_chains:,} chains of {n_draws:,} draws. If the array is "
-            "(draws, chains, ...), pass array.swapaxes(0, 1); otherwise run longer chains."
-        )
+    if n_chains > 4 * n_draws and not axes_known:
+        yield f"The axes look swapped: {n_chains:,} chains of {n_draws:,} draws. {SWAP_ADVICE}"
     if n_chains == 1:
         yield "One chain cannot show a missed mode. Run four or more, from different starts."
+
+
+def _divergence_failures(divergences: Any) -> Iterator[str]:
+    counts = as_floats("divergences", 0 if divergences is None else divergences)
+    if (counts < 0).any() or (counts % 1).any():
+        raise ValueError("divergences must be a count, or a flag for each draw.")
+    if counts.any():
+        yield (
+            f"The sampler diverged {counts.sum():,.0f} times, so there is a region that it cannot "
+            "enter, and the means may be biased. Reparameterise, take smaller steps, or temper."
+        )
+
+
+def _copy_failures(arrays: list[NDArray]) -> Iterator[str]:
+    if pair := repeated_chains(arrays):
+        yield (
+            f"Chains {pair[0]} and {pair[1]} are the same from halfway on, so they are not "
+            "independent. Give each chain once, and its own key."
+        )
 
 
 def _variable_failures(
     measures: Measures,
     names: list[str],
-    evidence: Evidence,
-    n_chains: int,
+    findings: Findings,
+    n_chains: NDArray,
     max_r_hat: float,
     min_ess: float,
 ) -> Iterator[str]:
     r_hat, ess = measures.r_hat, np.minimum(measures.ess_bulk, measures.ess_tail)
-    yield from _r_hat_failures(r_hat, names, evidence, max_r_hat)
-    if (frozen := measures.frozen_chain >= 0).any():
-        subject, worst = _subject(names, frozen, r_hat)
+    if (opening := measures.transient > 0).any():
+        who, worst = subject(names, opening, measures.transient)
         yield (
-            f"Chain {measures.frozen_chain[worst]:.0f} is frozen in {subject} while others move. "
-            f"Check its start, or {evidence.if_stuck}."
+            f"Warmup was left in: the first {measures.transient[worst]:.0f} draws of {who} lie "
+            "beyond all later ones, and shift its mean. Drop them; detect_warmup says how many."
+        )
+    yield from _r_hat_failures(r_hat, names, findings, max_r_hat)
+    if (frozen := measures.frozen_chain >= 0).any():
+        who, worst = subject(names, frozen, r_hat)
+        yield (
+            f"Chain {measures.frozen_chain[worst]:.0f} is frozen in {who} while others move. "
+            f"Check its start, or {findings.if_stuck}."
         )
     if (few := ess <= min_ess).any():
-        subject, worst = _subject(names, few, -ess)
+        who, worst = subject(names, few, -ess)
         kind = "bulk" if ess[worst] == measures.ess_bulk[worst] else "tail"
-        advice = f"Run at least {np.ceil(1.5 * min_ess / ess[worst]):.0f} times as long."
-        if r_hat[worst] > 1.5:  # ESS then counts the chains, and says nothing about time
-            advice = "The disagreement between the chains causes this; cure that first."
         yield (
-            f"There are too few independent draws of {subject}: {kind} ESS = {ess[worst]:.0f}, and "
-            f"it should be over {min_ess:g}. {advice}"
-        )
+            f"There are too few independent draws of {who}: {kind} ESS = {ess[worst]:.0f}, and "
+            f"it should be over {min_ess:g}."
+        ) + " The disagreement between the chains causes this." * int(r_hat[worst] > APART)
     # Slow chains can resemble one another by chance, so this is asked only of those that pass.
-    lockstep = (measures.lockstep > min(1 + 0.8 * (n_chains - 1), 10)) & ~few
-    if n_chains > 1 and (lockstep := lockstep & (r_hat < max_r_hat)).any():
-        subject, _ = _subject(names, lockstep, measures.lockstep)
+    lockstep = (measures.lockstep > np.minimum(1 + 0.8 * (n_chains - 1), 10)) & (n_chains > 1)
+    if (lockstep := lockstep & ~few & (r_hat < max_r_hat)).any():
+        who, _ = subject(names, lockstep, measures.lockstep)
         yield (
-            f"The chains move in step in {subject}, so they are not independent. Give each its "
+            f"The chains move in step in {who}, so they are not independent. Give each its "
             "own key; or, if the axes are swapped, pass array.swapaxes(0, 1)."
         )
 
 
 def _r_hat_failures(
-    r_hat: NDArray, names: list[str], evidence: Evidence, max_r_hat: float
+    r_hat: NDArray, names: list[str], findings: Findings, max_r_hat: float
 ) -> Iterator[str]:
     if (disagree := r_hat >= max_r_hat).any():
-        subject, worst = _subject(names, disagree, r_hat)
+        who, worst = subject(names, disagree, r_hat)
         yield (
-            f"The chains, or their halves, disagree about {subject}: R̂ = {r_hat[worst]:.3f}, and "
-            f"it should be under {max_r_hat:g}. Warm up and run longer; if R̂ stays high, "
-            f"{evidence.if_stuck}."
+            f"The chains, or their halves, disagree about {who}: R-hat = {r_hat[worst]:.3f}, "
+            f"and it should be under {max_r_hat:g}. If it stays high in a longer run, "
+            f"{findings.if_stuck}."
         )
-    if (constant := np.isnan(r_hat)).any() and not evidence.pins:
-        subject, _ = _subject(names, constant, constant)
-        yield f"{subject} is constant in every chain and cannot be judged. {evidence.if_constant}"
+    if (constant := np.isnan(r_hat)).any() and findings.if_constant:
+        who, _ = subject(names, constant)
+        yield f"{who} is constant in every chain and cannot be judged. {findings.if_constant}"
+
+
+def _advice(measures: Measures, findings: Findings, max_r_hat: float, min_ess: float) -> list[str]:
+    """One figure for the length. ESS grows in proportion to it, and R̂ − 1 falls likewise."""
+    r_hat = np.nanmax(np.concatenate([measures.r_hat, *findings.r_hats.values()]), initial=1)
+    ess = np.nanmin(np.minimum(measures.ess_bulk, measures.ess_tail), initial=np.inf)
+    factor = findings.too_short_by
+    if r_hat <= APART and max_r_hat > 1:
+        factor = max(factor, min_ess / ess, (r_hat - 1) / (max_r_hat - 1))
+    # The rates are noisy, and it is the worst of many variables that must pass.
+    return [findings.advise(np.ceil(2 * factor))] if factor >= 1 and findings.advise else []
+
+
+def _notes(
+    measures: Measures, names: list[str], findings: Findings, left_out: list[str]
+) -> Iterator[str]:
+    if left_out:
+        more = f" and {len(left_out) - 8:,} more" if len(left_out) > 8 else ""
+        yield f"Left out, and not judged: {', '.join(left_out[:8])}{more}."
+    if (heavy := measures.tail_index > HEAVY_TAIL).any() and not findings.bounded:
+        who, _ = subject(names, heavy, measures.tail_index)
+        yield (
+            f"{who} has tails so heavy that its mean, and the error of that, are unreliable. "
+            "Report quantiles, with diagnostics.quantile."
+        )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hamon.inputs import as_beta, as_count
+from hamon.engine.inputs import as_beta, as_count
 
 CRITICAL_BETA = float(np.log(1 + np.sqrt(2)) / 2)
 """β_c = ln(1 + √2) / 2, for the infinite square lattice with J = 1 and no field."""

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hamon.inputs import as_beta, as_count, as_spins
-from hamon.model import Ising
+from hamon.engine.inputs import as_beta, as_count, as_spins
+from hamon.ising.model import Ising
 
 MAX_LISTED = 22
 MAX_MATRIX = 13
@@ -17,7 +17,8 @@ def all_states(n_spins: int) -> NDArray:
     [[-1, -1], [-1, 1], [1, -1], [1, 1]]
     """
     n_spins = _at_most(MAX_LISTED, as_count("n_spins", n_spins), "listing every state")
-    return 2 * np.indices((2,) * n_spins, dtype=np.int8).reshape(n_spins, -1).T - 1
+    bits = np.indices((2,) * n_spins, dtype=np.int8).reshape(n_spins, -1).T
+    return (2 * bits - 1).astype(np.int32)
 
 
 def state_index(spins: ArrayLike) -> NDArray:

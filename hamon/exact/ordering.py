@@ -11,8 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csgraph
 
-from hamon import graphs
-from hamon.model import Ising
+from hamon.ising import graphs
+from hamon.ising.model import Ising
 
 MAX_FRONTIER = 23
 CHEAP = 2**12  # table entries per spin at which looking for a better order no longer pays

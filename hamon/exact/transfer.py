@@ -6,17 +6,19 @@ leaves behind. Going backwards through those chances gives the means, or indepen
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hamon import graphs
-from hamon.display import Printable, Table
+from hamon.engine.display import Result, Table, read_only
+from hamon.engine.inputs import as_beta, as_count, require_memory
+from hamon.engine.streams import numpy_generator
 from hamon.exact.ordering import sweep_order
-from hamon.inputs import as_beta, as_count, require_memory
-from hamon.model import Clamps, Conditional, Ising, condition
-from hamon.streams import numpy_generator
+from hamon.ising import graphs
+from hamon.ising.clamps import Clamps, Conditional, as_fixed, condition, require_one_row
+from hamon.ising.model import Ising
 
 STORED_ENTRIES = 2**24  # chances held at once; the rest are computed again when needed
 MAX_ENTRIES = 2**35  # in all tables together: tens of minutes of work
@@ -100,7 +102,8 @@ class Sweep:
     def log_z(self) -> float:
         """The forward pass alone."""
         table, log_scale = self.forward(self.start, 0, len(self.steps))
-        return float(log_scale + (table if self.use_logs else np.log(table)))
+        log_sum = log_scale + (table if self.use_logs else np.log(table))
+        return float(log_sum - self.beta * self.model.offset)
 
     def backward(
         self, table: NDArray | None = None, first: int = 0, last: int | None = None
@@ -119,9 +122,20 @@ class Sweep:
         yield from self.backward(self.forward(table, first, middle)[0], middle, last)
         yield from self.backward(table, first, middle)
 
+    def signed_tables(self) -> Iterator[tuple[Step, NDArray]]:
+        """P(up) − P(down) of each step's spin, jointly with its neighbours on the frontier."""
+        joint = np.array(1.0)  # the distribution of the frontier
+        for step, chance in self.backward():
+            up = joint.reshape(np.shape(chance)) * chance
+            down = joint.reshape(up.shape) - up
+            shape = tuple(1 + (axis in step.weights) for axis in range(len(step.frontier)))
+            yield step, _sum_to(up - down, shape)
+            both = [_sum_to(half, step.shape[:-1]) for half in (down, up)]
+            joint = np.stack(both, axis=-1) if step.shape[-1] == 2 else both[0] + both[1]
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Solution(Printable):
+class Solution(Result):
     """The exact answer for one model at one β.
 
     Attributes:
@@ -138,16 +152,33 @@ class Solution(Printable):
     energy: float
     magnetization: float
     _sweep: Sweep
+    _model: Ising
     _conditional: Conditional
 
+    @cached_property
+    def edge_means(self) -> NDArray:
+        """⟨sᵢsⱼ⟩ in the order of ``model.edges``. It takes another sweep, when first asked for."""
+        model, free, _ = self._conditional
+        # The sweep skips edges of weight zero, but these need their means too.
+        model = model.replace(weights=np.where(model.weights == 0, 1e-300, model.weights))
+        found = {}
+        for step, signed in Sweep(model, self.beta).signed_tables():
+            for axis in step.weights:
+                pair = frozenset(free[[step.spin, step.frontier[axis]]].tolist())
+                found[pair] = np.sum(signed.take(1, axis) - signed.take(0, axis))
+        edges = self._model.edges
+        products = self.spin_means[edges].prod(axis=1)  # right wherever one end is clamped
+        means = [found.get(frozenset(edge), x) for edge, x in zip(edges.tolist(), products)]
+        return read_only(np.clip(means, -1.0, 1.0))
+
     def draw(self, key: Any, n: int) -> NDArray:
-        """``n`` independent draws from the Boltzmann distribution, as int8 ±1 ``(n, spins)``."""
+        """``n`` independent draws from the Boltzmann distribution, as int32 ±1 ``(n, spins)``."""
         n, generator = as_count("n", n), numpy_generator(key)
-        require_memory(3.0 * n * (len(self.spin_means) + 16), f"{n:,} draws", "Ask for fewer.")
+        require_memory(7.0 * n * (len(self.spin_means) + 16), f"{n:,} draws", "Ask for fewer.")
         up = np.empty((len(self._sweep.steps), n), dtype=np.int8)
         for step, chance in self._sweep.backward():
             up[step.spin] = generator.random(n) < chance[tuple(up[step.frontier])]
-        return self._conditional.expand(np.ascontiguousarray(2 * up.T - 1))
+        return self._conditional.expand((2 * up.T - 1).astype(np.int32, order="C"))
 
     def _table(self) -> Table:
         rows = [
@@ -168,32 +199,21 @@ def solve(model: Ising, beta: float, *, clamped: Clamps | None = None) -> Soluti
     >>> round(truth.energy, 4)
     -0.7616
     """
-    conditional = condition(model, clamped)
+    conditional = condition(model, require_one_row(as_fixed(model, clamped)))
     sweep = Sweep(conditional.model, as_beta(beta))
-    means = np.empty(len(sweep.steps))
-    energy = conditional.energy_offset
-    joint = np.array(1.0)  # the distribution of the frontier
-    for step, chance in sweep.backward():
-        up = joint.reshape(np.shape(chance)) * chance
-        down = joint.reshape(up.shape) - up
-        field = sweep.field(step)
-        signed = _sum_to(up - down, field.shape)
+    means, energy = np.empty(len(sweep.steps)), conditional.model.offset
+    for step, signed in sweep.signed_tables():
         means[step.spin] = signed.sum()
-        energy -= np.sum(signed * field)
-        both = [_sum_to(half, step.shape[:-1]) for half in (down, up)]
-        joint = np.stack(both, axis=-1) if step.shape[-1] == 2 else both[0] + both[1]
+        energy -= np.sum(signed * sweep.field(step))
     means = conditional.expand(means.clip(-1, 1))
-    means.flags.writeable = False
-    log_z = sweep.log_z() - sweep.beta * conditional.energy_offset
-    return Solution(
-        sweep.beta, log_z, means, float(energy), float(means.mean()), sweep, conditional
-    )
+    averages = (means, float(energy), float(means.mean()))
+    return Solution(sweep.beta, sweep.log_z(), *averages, sweep, model, conditional)
 
 
 def log_partition(model: Ising, beta: float, *, clamped: Clamps | None = None) -> float:
     """``solve(model, beta).log_z`` alone, in about a fifth of the time."""
-    conditional, beta = condition(model, clamped), as_beta(beta)
-    return Sweep(conditional.model, beta).log_z() - beta * conditional.energy_offset
+    conditional = condition(model, require_one_row(as_fixed(model, clamped)))
+    return Sweep(conditional.model, as_beta(beta)).log_z()
 
 
 def _sum_to(table: NDArray, shape: tuple[int, ...]) -> NDArray:

@@ -11,12 +11,13 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from hamon import graphs
-from hamon.inputs import as_beta, as_count
-from hamon.layout import arrange
-from hamon.model import Ising
-from hamon.nodes import Block, SamplingProgram, SpinNode, block_indices, is_traced, node_indices
-from hamon.streams import as_key
+from hamon.engine.inputs import as_beta, as_count
+from hamon.engine.streams import as_key
+from hamon.engine.xla import is_traced, numpy_rules
+from hamon.ising import graphs
+from hamon.ising.layout import arrange
+from hamon.ising.model import Ising
+from hamon.nodes import Block, SamplingProgram, SpinNode, block_indices, node_indices
 
 
 class IsingEBM:
@@ -82,6 +83,7 @@ class IsingSamplingProgram(SamplingProgram):
         clamped_blocks: held fixed. Every node must be in exactly one free or clamped block.
     """
 
+    @numpy_rules()
     def __init__(
         self, ebm: IsingEBM, free_blocks: Sequence[Any], clamped_blocks: Sequence[Block] = ()
     ) -> None:
@@ -94,10 +96,13 @@ class IsingSamplingProgram(SamplingProgram):
         self.beta = ebm.beta.astype(np.float32) if is_traced(ebm.beta) else np.float32(ebm.beta)
 
 
+@numpy_rules()
 def hinton_init(
     key: Array, model: IsingEBM, blocks: Sequence[Block], batch_shape: Sequence[int] = ()
 ) -> list[Array]:
     """Draw each spin from its own bias alone: P(True) = (1 + tanh βbᵢ) / 2.
+
+    THRML uses σ(βbᵢ), which is half this field.
 
     Returns one bool array ``(*batch_shape, len(block))`` per block.
     """

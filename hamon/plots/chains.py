@@ -1,22 +1,27 @@
-"""Pictures of one variable's chains, given as ``(chains, draws)`` or as one chain."""
+"""Pictures of one variable's chains, given in any form that ``diagnose`` takes.
+
+Where that holds several variables, ``name`` picks one, such as ``"energy"`` or ``"theta[2]"``.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from hamon import diagnostics
-from hamon.diagnostics.chains import as_chains
-from hamon.display import with_error
+from hamon.diagnostics import ByChain
+from hamon.diagnostics.chains import one_array
+from hamon.diagnostics.verdict import MAX_R_HAT, MIN_ESS
+from hamon.engine.display import with_error
 from hamon.plots.style import COLOURS, exact_line, figure, legend, limit_line
 
 MAX_POINTS = 700  # about the width of a figure in pixels
 
 
 def trace(
-    chains: ArrayLike,
+    chains: Any,
     ax: Axes | None = None,
     *,
     name: str = "value",
@@ -24,7 +29,7 @@ def trace(
     warmup: int = 0,
 ) -> Axes:
     """Each chain against time, with the first ``warmup`` draws shaded."""
-    ax, values = ax or figure(), _one_variable(chains)
+    ax, values = ax or figure(), _one_variable(chains, name)
     time = np.arange(values.shape[1])
     stride = values.shape[1] // MAX_POINTS
     if stride < 3:
@@ -45,19 +50,24 @@ def trace(
 
 
 def autocorrelation(
-    chains: ArrayLike, ax: Axes | None = None, *, max_lag: int = 100, label: str | None = None
+    chains: Any,
+    ax: Axes | None = None,
+    *,
+    max_lag: int = 100,
+    label: str | None = None,
+    name: str = "",
 ) -> Axes:
     """ρ against the lag, averaged over chains."""
     ax = ax or figure()
-    ax.plot(diagnostics.autocorrelation(_one_variable(chains), max_lag), label=label)
+    ax.plot(diagnostics.autocorrelation(ByChain(_one_variable(chains, name)), max_lag), label=label)
     ax.axhline(0, color="0.75", linewidth=0.8, zorder=0)
     ax.set(xlabel="lag", ylabel="autocorrelation ρ")
     return legend(ax)
 
 
-def rank(chains: ArrayLike, ax: Axes | None = None, *, bins: int = 20) -> Axes:
+def rank(chains: Any, ax: Axes | None = None, *, bins: int = 20, name: str = "") -> Axes:
     """One row per chain: where its draws rank among all draws. Chains that agree look flat."""
-    ax, values = ax or figure(), _one_variable(chains)
+    ax, values = ax or figure(), _one_variable(chains, name)
     # Shuffle ties, or a discrete variable would fill some bins and leave others empty.
     shuffle = np.random.default_rng(0).permutation(values.size)
     order = shuffle[np.argsort(values.ravel()[shuffle], kind="stable")]
@@ -72,28 +82,32 @@ def rank(chains: ArrayLike, ax: Axes | None = None, *, bins: int = 20) -> Axes:
     return ax
 
 
-def running_r_hat(chains: ArrayLike, ax: Axes | None = None, *, label: str | None = None) -> Axes:
-    """R̂ of the first n draws against n. The dotted line is the limit of 1.05."""
-    ax = _running(diagnostics.rank_r_hat, chains, ax, label)
+def running_r_hat(
+    chains: Any, ax: Axes | None = None, *, label: str | None = None, name: str = ""
+) -> Axes:
+    """R̂ of the first n draws against n. The dotted line is the limit of 1.01."""
+    ax = _running(diagnostics.rank_r_hat, _one_variable(chains, name), ax, label)
     ax.set_ylabel("R̂")
-    return legend(limit_line(ax, 1.05))
+    return legend(limit_line(ax, MAX_R_HAT))
 
 
-def running_ess(chains: ArrayLike, ax: Axes | None = None, *, label: str | None = None) -> Axes:
-    """Bulk ESS of the first n draws against n, which should rise in a straight line past 100."""
-    ax = _running(diagnostics.bulk_ess, chains, ax, label)
+def running_ess(
+    chains: Any, ax: Axes | None = None, *, label: str | None = None, name: str = ""
+) -> Axes:
+    """Bulk ESS of the first n draws against n, which should rise in a straight line past 400."""
+    ax = _running(diagnostics.bulk_ess, _one_variable(chains, name), ax, label)
     ax.set_ylabel("bulk ESS")
-    return legend(limit_line(ax, 100))
+    return legend(limit_line(ax, MIN_ESS))
 
 
 def dashboard(run: Any, variable: str = "magnetization", *, exact: float | None = None) -> NDArray:
-    """Trace, ranks, autocorrelation and running R̂ of a run's variable, under the verdict."""
-    if variable not in ("energy", "magnetization"):
-        raise ValueError(f"variable is {variable!r}; choose 'energy' or 'magnetization'.")
-    values, report, axes = getattr(run, variable), diagnostics.diagnose(run), figure(2, 2)
+    """Trace, ranks, autocorrelation and running R̂ of one variable, under the verdict on all."""
+    report = diagnostics.diagnose(run)
+    variable = report.names[0] if len(report.names) == 1 else variable
+    values, axes = ByChain(_one_variable(run, variable)), figure(2, 2)
     trace(values, axes[0, 0], name=variable, exact=exact)
     rank(values, axes[0, 1])
-    autocorrelation(values, axes[1, 0], max_lag=min(200, values.shape[1] // 2))
+    autocorrelation(values, axes[1, 0], max_lag=min(200, values.draws.shape[1] // 2))
     running_r_hat(values, axes[1, 1])
     row = report[variable]
     axes[0, 0].set_title("Converged" if report.converged else "Not converged", fontweight="bold")
@@ -101,16 +115,16 @@ def dashboard(run: Any, variable: str = "magnetization", *, exact: float | None 
     return axes
 
 
-def _running(statistic: Callable, chains: ArrayLike, ax: Axes | None, label: str | None) -> Axes:
-    ax, values = ax or figure(), _one_variable(chains)
+def _running(statistic: Callable, values: NDArray, ax: Axes | None, label: str | None) -> Axes:
+    ax = ax or figure()
     lengths = np.linspace(0, values.shape[1], 13).astype(int)[1:].clip(min=1)
-    ax.plot(lengths, [statistic(values[:, :n]) for n in lengths], ".-", label=label)
+    ax.plot(lengths, [statistic(ByChain(values[:, :n])) for n in lengths], ".-", label=label)
     ax.set_xlabel("draws per chain")
     return ax
 
 
-def _one_variable(chains: ArrayLike) -> NDArray:
-    values = as_chains(chains)
+def _one_variable(chains: Any, name: str) -> NDArray:
+    values = one_array(chains, name)
     if values.ndim != 2:
         raise ValueError(f"chains has shape {values.shape}; pick one variable: chains[..., i].")
     return values.astype(float)

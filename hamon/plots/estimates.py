@@ -1,11 +1,14 @@
 """Estimates beside the exact answer."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from hamon.diagnostics import ByChain
+from hamon.diagnostics.chains import one_array
 from hamon.plots.style import EXACT, exact_line, figure, legend
 
 
@@ -47,7 +50,7 @@ def against_exact(
 
 
 def histogram(
-    values: ArrayLike,
+    values: Any,
     exact_draws: ArrayLike | None = None,
     ax: Axes | None = None,
     *,
@@ -57,7 +60,11 @@ def histogram(
 ) -> Axes:
     """The share of all draws in each bin, under the outline of independent exact draws."""
     ax = ax or figure()
-    samples = [np.ravel(x).astype(float) for x in (values, exact_draws) if x is not None]
+    samples = [
+        one_array(ByChain(x), name).ravel().astype(float)
+        for x in (values, exact_draws)
+        if x is not None
+    ]
     edges = np.histogram_bin_edges(np.concatenate(samples), bins)
     if np.ndim(bins) == 0:
         # On a grid of values, such as m, each bin must hold the same number of grid points.

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
 
-from hamon.graphs import lattice_edges
+from hamon.ising.graphs import lattice_edges
 from hamon.plots.style import COLOURS, figure, legend
 
 LOOKS = (("o", COLOURS[5]), ("s", COLOURS[1]), ("o", "white"), ("D", COLOURS[2]))

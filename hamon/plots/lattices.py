@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
 from numpy.typing import ArrayLike, NDArray
 
-from hamon.inputs import as_numbers, as_spins
+from hamon.engine.inputs import as_numbers, as_spins
 from hamon.plots.style import COLOURS, figure
 
 UP, DOWN = "#F6C667", COLOURS[0]  # they differ in lightness as well as in hue

@@ -15,14 +15,27 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from hamon.engine.xla import is_traced
+
 
 def as_key(key: Any) -> Array:
     """A typed JAX key, from a typed or a legacy one."""
-    if getattr(key, "dtype", None) == np.uint32 and key.shape == (2,):
-        return jax.random.wrap_key_data(key)
+    if getattr(key, "dtype", None) == np.uint32 and key.shape in ((2,), (4,)):
+        return jax.random.wrap_key_data(key, impl="threefry2x32" if len(key) == 2 else "rbg")
     if isinstance(key, Array) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key) and not key.ndim:
         return key
     raise TypeError(f"key is {key!r}; pass one JAX key first, such as jax.random.key(0).")
+
+
+def concrete_key(key: Any) -> Array:
+    """A typed key, outside any JAX transformation."""
+    key = as_key(key)
+    if is_traced(jax.random.key_data(key)):
+        raise TypeError(
+            "key is being traced, but this function compiles and batches by itself. "
+            "Call it outside jax.jit and jax.vmap, or use sample_states."
+        )
+    return key
 
 
 def numpy_generator(key: Any) -> np.random.Generator:
@@ -60,6 +73,16 @@ def repeat(step: Callable, state: Any, seeds: Array, first: Any, count: Any) -> 
         return step(state, stream), bits(seeds, t + 1)
 
     return lax.fori_loop(first, first + count, body, (state, bits(seeds, first)))[0]
+
+
+def substreams(stream: Array) -> Array:
+    """Seeds for ``repeat``, so that one step can be made of several."""
+    return bits(stream[:, None], jnp.arange(4)[:, None]).reshape(2, 2, -1)
+
+
+def keys(stream: Array) -> Array:
+    """A JAX key for each chain, for moves that use ``jax.random``."""
+    return jax.random.wrap_key_data(stream.T, impl="threefry2x32")
 
 
 def noise(stream: Array, start: Any, count: int) -> Array:

@@ -6,21 +6,18 @@ distribution: it decides only which slot holds each spin, and how neighbours are
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from hamon import graphs
+from hamon.engine.xla import static, take
+from hamon.ising import graphs
 
 MAX_UNROLLED = 16  # with more tiles than this, similar ones share a loop to keep compiling short
 TILE_COST = 1024  # starting one more tile takes about as long as reading this many neighbours
-
-
-def _static() -> Any:
-    return field(metadata={"static": True})
 
 
 @jax.tree_util.register_dataclass
@@ -39,9 +36,9 @@ class Stage:
     weights: Any
     biases: Any  # (tiles, width)
     neighbours: Any
-    start: int = _static()
-    kind: str = _static()
-    where: tuple[int, ...] = _static()
+    start: int = static()
+    kind: str = static()
+    where: tuple[int, ...] = static()
 
     def first_slot(self, tile: Any) -> Any:
         """Where a tile begins."""
@@ -59,7 +56,8 @@ class Layout:
     biases: Any  # (slots,)
     edges: Any  # (2, m), as slots
     weights: Any  # (m,)
-    last_block: int = _static()  # with two blocks, the slot where the second starts; else 0
+    clamped: Any  # (slots,): true for a spin that is in no block; None if there is none
+    last_block: int = static()  # with two blocks, the slot where the second starts; else 0
 
     def filled(self, biases: Any, weights: Any) -> "Layout":
         """Replace the indices that ``arrange`` left by their values, which may be traced."""
@@ -74,6 +72,28 @@ class Layout:
         )
         biases, weights = lookup(biases, self.biases), lookup(weights, self.weights)
         return jax.device_put(replace(self, stages=stages, biases=biases, weights=weights))
+
+    @property
+    def free(self) -> Any:
+        """Whether each slot holds a spin that can change."""
+        return self.spin >= 0 if self.clamped is None else (self.spin >= 0) & ~self.clamped
+
+    @property
+    def long_rows(self) -> bool:
+        """Whether this is a lattice so large that one chain fills the vector registers."""
+        return len(self.slot) >= 2048 and all(stage.kind == "shifts" for stage in self.stages)
+
+    def pack(self, spins: NDArray) -> NDArray:
+        """``(chains, n)`` spins as ``(slots, chains)``."""
+        return np.ascontiguousarray(spins.T).take(np.asarray(self.spin), axis=0).astype(np.float32)
+
+    def unpack(self, spins: Any) -> NDArray:
+        """The inverse of ``pack``."""
+        return np.asarray(spins).astype(np.int8).take(np.asarray(self.slot), axis=0).T
+
+    def in_model_order(self, draws: Any) -> Any:
+        """``(draws, slots, ...)`` as ``(draws, n, ...)``, in compiled code."""
+        return jax.vmap(take, (0, None))(draws, self.slot)
 
 
 def arrange(edges: NDArray, n_spins: int, blocks: Sequence[NDArray]) -> Layout:
@@ -115,6 +135,7 @@ def arrange(edges: NDArray, n_spins: int, blocks: Sequence[NDArray]) -> Layout:
         biases=spin,
         edges=slot[edges.T] + before,
         weights=np.arange(len(edges)),
+        clamped=np.isin(spin, unblocked) if len(unblocked) else None,
         last_block=before + len(blocks[0]) if two_blocks else 0,
     )
 

@@ -2,7 +2,8 @@
 
 import numbers
 import os
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,13 @@ def first_where(name: str, values: NDArray, bad: NDArray) -> str:
 
 def as_numbers(name: str, values: ArrayLike) -> NDArray:
     """A rectangular array of real numbers or bools, not copied if it already is one."""
+    parts = (
+        values
+        if isinstance(values, list | tuple) and values and np.ma.isMA(values[0])
+        else [values]
+    )
+    if any(map(np.ma.is_masked, parts)):
+        raise ValueError(f"{name} has masked values; remove them, or fill them in.")
     try:
         array = np.asarray(values)
         if array.dtype.kind in "OV":  # pandas objects, bfloat16
@@ -54,6 +62,13 @@ def as_beta(beta: ArrayLike) -> float:
     return float(array)
 
 
+def as_positive(name: str, value: Any) -> float | None:
+    """One number above zero, which may be infinite; or None."""
+    if value is not None and (as_numbers(name, value).ndim or not value > 0):
+        raise ValueError(f"{name} is {value}; use one number above 0.")
+    return None if value is None else float(value)
+
+
 def as_count(name: str, value: Any, minimum: int = 1) -> int:
     """A whole number, which may be written like 1e4."""
     number = value.item() if getattr(value, "shape", None) == () else value
@@ -65,7 +80,7 @@ def as_count(name: str, value: Any, minimum: int = 1) -> int:
 
 
 def as_spins(name: str, values: ArrayLike, n_spins: int | None = None) -> NDArray:
-    """Bool, 0/1 or ±1 values as int8 ±1, with ``n_spins`` on the last axis if that is given."""
+    """Bool, 0/1 or ±1 values as ±1 in a byte each, with any ``n_spins`` on the last axis."""
     array = as_numbers(name, values)
     if n_spins is not None and array.shape[-1:] != (n_spins,):
         raise ValueError(
@@ -81,6 +96,21 @@ def as_spins(name: str, values: ArrayLike, n_spins: int | None = None) -> NDArra
     return 2 * up.astype(np.int8) - 1
 
 
+def by_label(name: str, values: Any, labels: Sequence) -> Any:
+    """A pandas row or table in the order of ``labels``. Anything else is taken to be in order."""
+    if not hasattr(values, "loc"):
+        return values
+    given = list(values.axes[-1])
+    if len(given) == len(labels) and set(given) == set(labels):
+        return values.take(values.axes[-1].get_indexer_for(list(labels)), axis=values.ndim - 1)
+    if given == list(range(len(given))) or labels == range(len(labels)):  # one side has no names
+        return values
+    raise ValueError(
+        f"{name} is labelled {given[:4]}, ..., and the spins {list(labels[:4])}, ...; use the "
+        "model's labels, or pass an array in their order."
+    )
+
+
 def require_choice(name: str, value: Any, choices: Collection[str]) -> None:
     """Refuse a value that is not one of the named options."""
     if not isinstance(value, str) or value not in choices:
@@ -89,8 +119,12 @@ def require_choice(name: str, value: Any, choices: Collection[str]) -> None:
 
 def require_memory(n_bytes: float, what: str, remedy: str) -> None:
     """Refuse a job that cannot fit, before any of it is done."""
-    # Binder and other JupyterHubs state their container's share in MEM_LIMIT.
-    available = min(psutil.virtual_memory().available, float(os.getenv("MEM_LIMIT", "inf")))
+    if n_bytes < 2**24:  # not worth asking the system
+        return
+    available = psutil.virtual_memory().available
+    # Binder and other JupyterHubs state their container's share in MEM_LIMIT, in bytes or as 4G.
+    if limit := re.fullmatch(r"([1-9]\d*\.?\d*)([KMGT]?)I?B?", os.getenv("MEM_LIMIT", "").upper()):
+        available = min(available, float(limit[1]) * 1024 ** " KMGT".index(limit[2] or " "))
     if n_bytes > available:
         raise ValueError(
             f"{what} would need {n_bytes / 1e9:,.1f} GB of memory, "

@@ -1,17 +1,36 @@
 """Graphs as arrays of edges: checking, lattices and colouring."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from hamon.inputs import as_numbers, first_where
+from hamon.engine.inputs import as_numbers, first_where
 
 
-def as_edges(edges: ArrayLike, n_spins: int) -> NDArray:
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """What models with the same edges share, and so work out only once."""
+
+    edges: NDArray
+    n_spins: int
+
+    @cached_property
+    def blocks(self) -> tuple[NDArray, ...]:
+        """The spins of each colour."""
+        colours = colour(self.edges, self.n_spins)
+        by_colour = np.argsort(colours, kind="stable")
+        by_colour.flags.writeable = False
+        return tuple(np.split(by_colour, np.cumsum(np.bincount(colours))[:-1]))
+
+
+def as_edges(edges: ArrayLike, labels: Sequence) -> NDArray:
     """An ``(m, 2)`` integer array of pairs of different spins."""
+    n_spins = len(labels)
     array = as_numbers("edges", edges)
     if array.size == 0:
         return np.empty((0, 2), dtype=np.intp)
@@ -28,7 +47,7 @@ def as_edges(edges: ArrayLike, n_spins: int) -> NDArray:
     if loops.any():
         row = loops.argmax()
         raise ValueError(
-            f"edges[{row}] joins spin {pairs[row, 0]} to itself; "
+            f"edges[{row}] joins spin {labels[pairs[row, 0]]!r} to itself; "
             "a field on one spin belongs in `biases`."
         )
     return pairs

@@ -1,13 +1,18 @@
+import copy
 import dataclasses
+import pickle
 import subprocess
 import sys
 
+import dimod
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import key, random_model
+from scipy import sparse
+from support import compilations, key, random_model
 
 import hamon
 from hamon import Ising, exact
@@ -29,6 +34,11 @@ from hamon import Ising, exact
         ((["a"], [], []), "biases must hold real numbers"),
         (([0, 0], [(0, 1), (1,)], 1), "edges must be a rectangular array"),
         (([0, 0], [], [], "aa"), "labels"),
+        (([0, 0, 0], [(2, 2)], 1, [5, 6, 7]), "joins spin 7 to itself"),
+        (({0: 1.0}, {(0, 1): 1.0}), "from_qubo"),
+        (([0, 0], np.eye(2)), "from_matrix"),
+        ((np.eye(2),), "from_matrix"),
+        ((np.ma.masked_equal([0, 9], 9), [], []), "biases has masked values"),
     ],
 )
 def test_bad_models_are_refused(arguments, message):
@@ -109,3 +119,89 @@ def test_colouring_is_proper_and_finds_two_colours_when_it_can(seed, n_spins, de
 def test_importing_the_library_loads_no_course_package():
     code = "import hamon, sys; assert not {'matplotlib', 'ipywidgets', 'networkx'} & {*sys.modules}"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x)), lambda x: x]
+)
+def test_copies_and_results_are_read_only(duplicate):
+    model = random_model(0, 4)
+    run, tempered = hamon.sample(key(0), model, 0.5), hamon.nrpt(key(0), model, 0.5)
+    arrays = [duplicate(model).biases, duplicate(model).weights, duplicate(model).couplings.data]
+    arrays += [
+        duplicate(run).spins,
+        duplicate(run).energy,
+        duplicate(run).up,
+        duplicate(run.report).mean,
+    ]
+    arrays += [duplicate(tempered).betas, duplicate(hamon.solve(model, 1)).spin_means]
+    assert not any(array.flags.writeable for array in arrays)
+    np.testing.assert_array_equal(duplicate(run).extend(5).spins, run.extend(5).spins)
+
+
+def test_replace_changes_the_values_and_compiles_nothing():
+    model, other = random_model(0, 7, 1), random_model(1, 7, 1)
+    expected = hamon.sample(key(0), other, 0.5).spins
+    new = model.replace(weights=other.weights).replace(biases=other.biases.tolist())
+    with compilations() as seen:
+        np.testing.assert_array_equal(hamon.sample(key(0), new, 0.5).spins, expected)
+    assert not seen
+    assert new.blocks is model.blocks
+    assert not new.biases.flags.writeable
+    np.testing.assert_array_equal(model.weights, random_model(0, 7, 1).weights)
+    with pytest.raises(ValueError, match="21 edges"):
+        model.replace(weights=[1, 2])
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.triu, np.tril])
+@pytest.mark.parametrize(
+    "holder", [np.ndarray.tolist, sparse.coo_matrix, sparse.csr_array, pd.DataFrame]
+)
+def test_from_matrix_counts_each_pair_once(form, holder):
+    model, states = random_model(0, 6), exact.all_states(6)
+    built = Ising.from_matrix(holder(form(model.couplings.toarray())), model.biases)
+    np.testing.assert_allclose(built.energy(states), model.energy(states))
+
+
+@pytest.mark.parametrize(
+    ("matrix", "message"),
+    [([[0, 1], [2, 0]], "neither symmetric"), (np.eye(2), "diagonal"), ([[0, 1]], "square")],
+)
+def test_an_ambiguous_matrix_is_refused(matrix, message):
+    with pytest.raises(ValueError, match=message):
+        Ising.from_matrix(matrix)
+
+
+@pytest.mark.parametrize("labels", [[3, 0, 2, 1, 4], ["b", 1, ("x", 2), "a", 0]])
+def test_from_qubo_has_dimods_energies(labels):
+    bqm = dimod.generators.gnp_random_bqm(labels, 0.7, "SPIN", random_state=0)
+    model, states = Ising.from_qubo(*bqm.to_qubo()), exact.all_states(5)
+    energies = bqm.energies((states, list(model.labels)))
+    np.testing.assert_allclose(model.energy(states), energies)
+    truth = hamon.solve(model, 0.7)
+    assert truth.log_z == pytest.approx(np.log(np.exp(-0.7 * energies).sum()))
+    assert truth.energy == pytest.approx(exact.probabilities(model, 0.7) @ energies)
+    run = hamon.nrpt(key(0), model, 0.7)
+    np.testing.assert_allclose(run.energy, model.energy(run.spins), atol=1e-5)
+    assert abs(run.log_z - truth.log_z) < 5 * run.log_z_error
+
+
+def test_from_qubo_takes_any_square_matrix():
+    q, bits = np.random.default_rng(0).normal(size=(5, 5)), exact.all_states(5) > 0
+    for matrix in (q, sparse.csr_matrix(q)):
+        expected = np.einsum("ki,ij,kj->k", bits, q, bits) + 3
+        np.testing.assert_allclose(Ising.from_qubo(matrix, 3).energy(bits), expected)
+
+
+def test_a_graph_from_dimod_is_refused():
+    with pytest.raises(ValueError, match=r"from_qubo\(\*bqm.to_qubo\(\)\)"):
+        Ising.from_networkx(nx.Graph([(0, 1, {"bias": -1.0})]))
+
+
+def test_a_data_frame_is_matched_by_name():
+    model = Ising([1, -2], [], [], labels="ab")
+    assert model.energy(pd.DataFrame({"b": [1], "a": [-1]})) == 3
+    assert model.energy(pd.Series({"b": 1, "a": -1})) == 3
+    assert model.replace(biases=pd.Series({"b": 5, "a": 4})).biases.tolist() == [4, 5]
+    with pytest.raises(ValueError, match="model's labels"):
+        model.energy(pd.DataFrame({"x": [1], "a": [-1]}))

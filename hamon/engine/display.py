@@ -1,9 +1,15 @@
-"""How results show themselves: a short table, as text or as HTML."""
+"""What results share: they cannot be changed, and they show as a short table."""
 
 import math
+import sys
 from collections.abc import Sequence
 from html import escape
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from jax import tree
+
+PLAIN = str.maketrans({"β": "beta", "Λ": "Lambda", "×": "x", "±": "+/-"})
 
 
 def with_error(value: float, error: float) -> str:
@@ -24,8 +30,23 @@ class Table(NamedTuple):
     sentences: Sequence[str] = ()
 
 
-class Printable:
-    """Gives a result that defines ``_table`` its terminal and notebook forms."""
+def read_only(values: Any) -> Any:
+    """``values``, with every NumPy array in it locked."""
+    for leaf in tree.leaves(values):
+        if isinstance(leaf, np.ndarray):
+            leaf.flags.writeable = False
+    return values
+
+
+class Result:
+    """Locks a dataclass's arrays, in its copies too, and prints it from its ``_table``."""
+
+    def __post_init__(self) -> None:
+        read_only([value for value in vars(self).values() if not isinstance(value, list)])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
     def _table(self) -> Table:
         raise NotImplementedError
@@ -34,7 +55,11 @@ class Printable:
         title, rows, sentences = self._table()
         widths = [max(map(len, column)) for column in zip(*rows)]
         lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n".join([title, *lines, *(f"- {sentence}" for sentence in sentences)])
+        text = "\n".join([title, *lines, *(f"- {sentence}" for sentence in sentences)])
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        if encoding.lower().startswith("utf"):
+            return text
+        return text.translate(PLAIN).encode(encoding, "backslashreplace").decode(encoding)
 
     def _repr_html_(self) -> str:
         title, rows, sentences = self._table()

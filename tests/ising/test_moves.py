@@ -10,29 +10,31 @@ from support import (
     SIGNIFICANCE,
     joint_p_value,
     key,
-    move_p_value,
     random_model,
     small_problems,
     t_limit,
     z_scores,
 )
 
-from hamon import Ising, SamplingSchedule, clusters, exact, fields, gibbs, sample, solve, streams
+from hamon import Ising, SamplingSchedule, check_move, exact, sample, solve
 from hamon.course import course_model, course_truth
-from hamon.layout import arrange
-from hamon.sampling import MOVES, Move, layout_of
+from hamon.engine import streams, xla
+from hamon.ising import clusters, components, gibbs
+from hamon.ising.layout import arrange
+from hamon.ising.target import MOVES, layout_of
 
 
 @pytest.mark.parametrize("move", MOVES)
 @settings(max_examples=8)
 @given(small_problems())
 def test_moves_keep_the_joint_distribution(move, problem):
-    assert move_p_value(move, *problem) > SIGNIFICANCE
+    model, beta, clamped = problem
+    assert check_move(key(0), move, model, beta, clamped=clamped).reasons == []
 
 
 @pytest.mark.parametrize("move", MOVES)
 def test_moves_keep_the_joint_distribution_with_mixed_signs_biases_and_clamps(move):
-    assert move_p_value(move, random_model(5, 8), 0.6, {2: 1, 5: -1}) > SIGNIFICANCE
+    assert check_move(key(0), move, random_model(5, 8), 0.6, clamped={2: 1, 5: -1}).passed
 
 
 def test_broken_moves_fail_that_test(monkeypatch):
@@ -47,8 +49,8 @@ def test_broken_moves_fail_that_test(monkeypatch):
         return clusters.swendsen_wang(layout, 1.1 * beta, spins, stream)
 
     for broken in (all_at_once, too_cold):
-        monkeypatch.setitem(MOVES, "broken", Move(broken, 1))
-        assert move_p_value("broken", model, 0.6) < SIGNIFICANCE
+        monkeypatch.setitem(MOVES, broken.__name__, (broken, 1))
+        assert not check_move(key(0), broken.__name__, model, 0.6).passed
 
 
 def test_one_sweep_follows_the_exact_transition_matrix():
@@ -104,7 +106,7 @@ def test_a_dense_graph_is_one_loop_however_many_colours():
 @pytest.mark.parametrize("size", [1, 7, 8, 77, 1000])
 def test_column_sums(size):
     x = np.arange(3.0 * size).reshape(size, 3)
-    np.testing.assert_array_equal(fields.column_sums(jnp.array(x)), x.sum(axis=0))
+    np.testing.assert_array_equal(xla.column_sums(jnp.array(x)), x.sum(axis=0))
 
 
 @pytest.mark.parametrize(("move", "n_draws"), [("gibbs", 40_000), ("swendsen_wang", 2000)])
@@ -129,7 +131,7 @@ def test_clusters_match_kaufman_at_the_critical_point(length):
 def test_cluster_roots_match_scipy():
     edges = Ising.lattice((30, 30), periodic=True).edges
     bonded = np.random.default_rng(0).random((len(edges), 3)) < [0.2, 0.5, 1]
-    roots = np.asarray(clusters.find_roots(jnp.array(edges.T), jnp.array(bonded), 900))
+    roots = np.asarray(components.find_roots(jnp.array(edges.T), jnp.array(bonded), 900))
     for chain, kept in enumerate(bonded.T):
         graph = sparse.coo_array((np.ones(kept.sum()), edges[kept].T), shape=(900, 900))
         labels = sparse.csgraph.connected_components(graph, directed=False)[1]

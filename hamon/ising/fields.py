@@ -4,11 +4,31 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from hamon.layout import Layout, Stage
+from hamon.engine.streams import noise
+from hamon.engine.xla import apart, column_sums, contract, take
+from hamon.ising.layout import Layout, Stage
+
+
+def update_blocks(layout: Layout, spins: Array, stream: Array, redraw: Callable) -> Array:
+    """Set each block in turn to ``redraw(its local fields, its noise)``."""
+
+    def new_spins(stage: Stage, tile: Any, spins: Array) -> Array:
+        field = stage.biases[tile][:, None] + neighbour_sums(stage, tile, spins)
+        return redraw(field, noise(stream, stage.first_slot(tile), len(field))).astype(spins.dtype)
+
+    def update(stage: Stage, tile: Any, spins: Array) -> Array:
+        new = apart(layout.slot[0], partial(new_spins, stage, tile, spins))
+        return lax.dynamic_update_slice_in_dim(spins, new, stage.first_slot(tile), axis=0)
+
+    for stage in layout.stages:
+        if len(stage.biases) == 1:
+            spins = update(stage, 0, spins)
+        else:
+            spins = lax.fori_loop(0, len(stage.biases), partial(update, stage), spins)
+    return spins
 
 
 def neighbour_sums(stage: Stage, tile: Any, spins: Array) -> Array:
@@ -17,14 +37,14 @@ def neighbour_sums(stage: Stage, tile: Any, spins: Array) -> Array:
     weights = stage.weights[0] if n_tiles == 1 else apart(tile, lambda: stage.weights[tile])
     if stage.kind == "window":
         window = spins[stage.where[0] :][:reads]
-        return column_sums(weights * window)[None] if width == 1 else _contract(weights, window)
+        return column_sums(weights * window)[None] if width == 1 else contract(weights, window)
     if stage.kind == "shifts":
         rows = [spins[stage.start + shift :][:width] for shift in stage.where]
     elif reads <= 8 and n_tiles == 1:
         rows = [take(spins, slots) for slots in stage.neighbours[tile]]
     else:
         terms = weights[..., None] * take(spins, stage.neighbours[tile])
-        return _contract(jnp.ones(reads, jnp.float32), terms)
+        return contract(jnp.ones(reads, jnp.float32), terms)
     zero = jnp.zeros((width, spins.shape[1]), jnp.float32)
     return sum((weight[:, None] * row for weight, row in zip(weights, rows)), zero)
 
@@ -43,7 +63,7 @@ def energy(layout: Layout, spins: Array) -> Array:
         """A dense graph is one matrix product, which meets every edge twice."""
         own, reads = spins[stage.start :][: stage.biases.size], stage.weights.shape[1]
         matrix = stage.weights.swapaxes(1, 2).reshape(-1, reads)
-        pulls = column_sums(own * matrix)[:, None] if own.shape[1] == 1 else _contract(matrix, own)
+        pulls = column_sums(own * matrix)[:, None] if own.shape[1] == 1 else contract(matrix, own)
         pairs = spins[stage.where[0] :][:reads] * pulls
         return jnp.concatenate([own * stage.biases.reshape(-1, 1), pairs / 2])
 
@@ -53,7 +73,8 @@ def energy(layout: Layout, spins: Array) -> Array:
     def separately(function: Callable, *arguments: Stage) -> Array:
         return apart(layout.slot[0], partial(function, *arguments))
 
-    if layout.last_block or all(stage.kind == "window" for stage in layout.stages):
+    dense = all(stage.kind == "window" for stage in layout.stages)
+    if layout.clamped is None and (layout.last_block or dense):
         terms = by_fields if layout.last_block else by_matrix
         return -column_sums(jnp.concatenate([separately(terms, stage) for stage in layout.stages]))
     return -column_sums(layout.biases[:, None] * spins) - column_sums(separately(by_edges))
@@ -62,33 +83,3 @@ def energy(layout: Layout, spins: Array) -> Array:
 def spin_sum(layout: Layout, spins: Array) -> Array:
     """Σ sᵢ of each chain."""
     return column_sums(jnp.where(layout.spin[:, None] >= 0, spins, 0))
-
-
-def apart(index: Array, function: Callable[[], Any]) -> Any:
-    """``function()``, compiled apart from whatever uses its result.
-
-    XLA would merge the two into a loop that it cannot vectorise, which is several times slower.
-    It never merges across a branch, so we give it one on an ``index`` that is never negative.
-    """
-    shapes = jax.eval_shape(function)
-    return lax.cond(index >= 0, function, lambda: jax.tree.map(jnp.zeros_like, shapes))
-
-
-def take(array: Array, rows: Array) -> Array:
-    """``array[rows]``, without the bounds checks that would slow every read."""
-    return array.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
-
-
-def column_sums(x: Array) -> Array:
-    """``x.sum(axis=0)`` by adding eighths together, which XLA vectorises on every version."""
-    leftovers = []
-    while len(x) >= 8:
-        size = len(x) // 8
-        leftovers += list(x[8 * size :])
-        x = lax.optimization_barrier(sum(jnp.split(x[: 8 * size], 8)))
-    return sum([*x, *leftovers], jnp.zeros(x.shape[1:], x.dtype))
-
-
-def _contract(a: Array, b: Array) -> Array:
-    """Sum over the first axis of both. By default a GPU would round them to 10 bits."""
-    return jnp.tensordot(a, b, axes=(0, 0), precision="highest")

@@ -159,3 +159,13 @@ def test_transition_matrix_is_stochastic_and_keeps_the_boltzmann_distribution():
     np.testing.assert_allclose(p @ matrix, p, atol=1e-15)
     with pytest.raises(ValueError, match="limited to 13"):
         exact.transition_matrix(Ising.lattice(14), 1)
+
+
+@settings(max_examples=15)
+@given(small_problems())
+def test_edge_means_match_enumeration_even_where_a_weight_is_zero(problem):
+    model, beta, clamped = problem
+    model = model.replace(weights=model.weights * (np.arange(len(model.edges)) % 3 > 0))
+    products = exact.all_states(model.n_spins)[:, model.edges].prod(axis=2)
+    expected = enumerate_probabilities(model, beta, clamped) @ products
+    np.testing.assert_allclose(solve(model, beta, clamped=clamped).edge_means, expected, atol=1e-12)

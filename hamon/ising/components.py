@@ -1,31 +1,9 @@
-"""The Swendsen–Wang move: bond satisfied edges at random, then flip whole clusters."""
+"""The connected parts of a bonded graph, for many chains at once."""
 
 import jax.numpy as jnp
 from jax import Array, lax
 
-from hamon.fields import take
-from hamon.layout import Layout
-from hamon.streams import noise, uniform
-
-
-def swendsen_wang(layout: Layout, beta: Array, spins: Array, stream: Array) -> Array:
-    """One cluster update (Swendsen and Wang, 1987), for couplings of either sign and biases.
-
-    An edge with Jᵢⱼsᵢsⱼ > 0 is bonded with probability 1 − exp(−2β|Jᵢⱼ|). Given the bonds, a
-    cluster acts as one free spin in the field H = Σ bᵢsᵢ of its members, so it is left as it is
-    with probability (1 + tanh βH) / 2 and flipped otherwise.
-    """
-    n_slots = len(spins)
-    one, other = layout.edges
-    satisfied = layout.weights[:, None] * take(spins, one) * take(spins, other) > 0
-    bond_probability = -jnp.expm1(-2 * beta * jnp.abs(layout.weights)[:, None])
-    bonded = satisfied & (uniform(stream, n_slots, len(one)) < bond_probability)
-
-    root = find_roots(layout.edges, bonded, n_slots)
-    pull = layout.biases[:, None] * spins
-    field = jnp.zeros(spins.size, spins.dtype).at[root].add(pull, mode="promise_in_bounds")
-    stays = jnp.tanh(beta * field.reshape(spins.shape)) > noise(stream, 0, n_slots)
-    return jnp.where(take(lax.optimization_barrier(stays).ravel(), root), spins, -spins)
+from hamon.engine.xla import once, take
 
 
 def find_roots(edges: Array, bonded: Array, n_slots: int) -> Array:
@@ -56,3 +34,14 @@ def find_roots(edges: Array, bonded: Array, n_slots: int) -> Array:
 
     itself = jnp.arange(shape[0] * shape[1], dtype=jnp.int32)
     return lax.while_loop(changed, merge, (itself, itself - 1))[0].reshape(shape)
+
+
+def cluster_sums(values: Array, root: Array) -> Array:
+    """The sum of each cluster's values, at its root."""
+    sums = jnp.zeros(values.size, values.dtype).at[root].add(values, mode="promise_in_bounds")
+    return sums.reshape(values.shape)
+
+
+def from_roots(values: Array, root: Array) -> Array:
+    """For each spin, the value at its root."""
+    return take(once(values).ravel(), root)

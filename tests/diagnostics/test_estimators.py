@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats as arviz
-from support import Z, ar1
+from scipy import stats
+from support import Z, ar1, key
 
-from hamon import diagnose
+from hamon import Ising, NotConvergedWarning, SamplingSchedule, diagnose, exact, sample
 from hamon import diagnostics as d
 from hamon.course import course_model
 
@@ -31,12 +32,59 @@ def test_estimators_equal_arviz(name):
         ([d.effective_sample_size(x)], arviz.ess(x, method="mean", **axes)),
         ([d.bulk_ess(x), report.ess_bulk], arviz.ess(x, method="bulk", **axes)),
         ([d.tail_ess(x), report.ess_tail], arviz.ess(x, method="tail", prob=(0.05, 0.95), **axes)),
-        ([d.mcse(x), report.mcse], arviz.mcse(x, method="mean", **axes)),
+        ([d.mcse(x)], arviz.mcse(x, method="mean", **axes)),
         ([d.rank_r_hat(x), report.r_hat], arviz.rhat(x, method="rank", **axes)),
         ([d.folded_r_hat(x)], arviz.rhat(x, method="folded", **axes)),
     ]:
         for values in ours:
             np.testing.assert_allclose(values, theirs, rtol=1e-8)
+    assert (report.mcse >= np.maximum(d.mcse(x), stats.sem(x.mean(axis=1))) * (1 - 1e-9)).all()
+    for q in (0.1, 0.5, 0.95):
+        value, error = d.quantile(x, q)
+        np.testing.assert_allclose(value, np.quantile(x, q, axis=(0, 1)))
+        np.testing.assert_allclose(error, arviz.mcse(x, method="quantile", prob=q, **axes), 1e-6)
+
+
+@pytest.mark.parametrize(("n_groups", "draws"), [(2, 50), (8, 4), (4, 20)])
+def test_nested_r_hat_equals_arviz(n_groups, draws):
+    groups = np.repeat(np.arange(n_groups), 64 // n_groups)
+    x = ar1(0.9, (64, draws)) + groups[:, None] / 9
+    theirs = arviz.rhat_nested(x, groups, method="identity")
+    assert d.nested_r_hat(x, n_groups) == pytest.approx(theirs)
+    with pytest.raises(ValueError, match="does not divide"):
+        d.nested_r_hat(x, 5)
+
+
+def assert_calibrated(misses, errors, inflation=1):
+    """The mean square of the errors is that of the misses, times ``inflation``."""
+    ratio = np.mean(errors**2) / np.mean(misses**2) / inflation
+    assert abs(np.log(ratio) / 2) < Z / np.sqrt(2 * len(misses))
+
+
+def test_quantile_errors_are_calibrated_on_ar1():
+    values, errors = d.quantile(ar1(0.8, (4, 2000, 600)), [0.1, 0.5])
+    for row, q in enumerate([0.1, 0.5]):
+        assert_calibrated(values[row] - stats.norm.ppf(q), errors[row])
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        d.quantile(ar1(0, (4, 100)), 95)
+
+
+def test_jackknife_errors_are_calibrated_on_ar1():
+    x = ar1(0.8, (4, 2000, 600))
+    values, errors = d.jackknife(lambda mean, square: square - mean**2, x, x**2)
+    # The larger of an exact error and one from four chains has a mean square of 1.31.
+    assert_calibrated(values - 1, errors, inflation=1.31)
+    values, errors = d.jackknife(lambda mean: mean, x.reshape(1, -1, 600))
+    assert_calibrated(values, errors)
+
+
+def test_jackknife_is_calibrated_on_kaufmans_heat_capacity():
+    torus, schedule = Ising.lattice((8, 8), periodic=True), SamplingSchedule(300, 4000)
+    energies = sample(key(0), torus, 0.42, schedule, n_chains=1200, keep="traces").energy
+    values, errors = np.transpose(
+        [d.jackknife(lambda e, e2: 0.42**2 * (e2 - e**2), x, x**2) for x in np.split(energies, 300)]
+    )
+    assert_calibrated(values - exact.kaufman(8, 0.42).heat_capacity, errors, inflation=1.31)
 
 
 @pytest.mark.parametrize("threshold", [0, 1.0, 1.9, -1.9])
@@ -102,6 +150,15 @@ def test_detect_warmup_finds_a_decaying_transient():
     assert 60 < np.median(cuts) < 200
     assert d.detect_warmup(np.arange(100)) == 50
     assert d.detect_warmup(np.ones(100)) == 0
+
+
+def test_detect_warmup_says_when_the_transient_is_unfinished():
+    with pytest.warns(NotConvergedWarning, match="unfinished"):
+        assert 600 <= d.detect_warmup(ar1(0, (4, 1000)) + 10 * (np.arange(1000) < 600)) < 800
+
+
+def test_detect_warmup_does_not_cut_rare_events_away():
+    assert d.detect_warmup(np.random.default_rng(0).random((4, 1000, 20)) < 0.005) < 50
 
 
 def encodings(up):

@@ -1,0 +1,1 @@
+"""What the algorithms stand on: checks, printing, threads, random numbers and the compiled loop."""

@@ -1,0 +1,1 @@
+"""Ising models, their moves, and what the samplers need to know about them."""
