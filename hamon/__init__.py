@@ -9,6 +9,7 @@ from hamon.exact import solve
 from hamon.ising.model import Ising
 from hamon.loading import load
 from hamon.nodes import Block, SpinNode, sample_states
+from hamon.posterior.model import Posterior
 from hamon.sampling import Run, sample
 from hamon.tempered_run import TemperedRun
 from hamon.tempering import nrpt
@@ -17,6 +18,7 @@ __all__ = [
     "Block",
     "Ising",
     "NotConvergedWarning",
+    "Posterior",
     "Run",
     "SamplingSchedule",
     "SpinNode",

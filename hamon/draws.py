@@ -90,7 +90,7 @@ class Draws(SpinMembers, Result):
         """The traces, and the draws if they were kept, as ``arviz.dict_to_dataset`` takes them.
 
         These are bare arrays, with no round trips or scouts. Their errors, from ``diagnose`` or
-        from any other library, can therefore be smaller than those of the run, which are right.
+        from any other library, can therefore be smaller than the run's, which allow for more.
         """
         return self.target.variables(self)
 

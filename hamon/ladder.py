@@ -50,11 +50,16 @@ def place_rungs(betas: NDArray, rejection_rates: NDArray, n_rungs: int, scale: f
 def rejection_rates(betas: NDArray, energies: NDArray) -> NDArray:
     """For each neighbouring pair, the mean of 1 − min(1, exp(Δβ ΔE)).
 
+    States of infinite energy are left out: they can never leave β = 0, wherever the rungs are.
+
     >>> rejection_rates(np.array([0.5, 0.6]), np.array([[[-10.0, -20.0]]])).round(3)
     array([0.632])
     """
-    log_ratio = np.diff(betas) * np.diff(energies, axis=-1)
-    return 0.0 - np.expm1(np.minimum(log_ratio, 0)).mean(axis=(0, 1))
+    with np.errstate(invalid="ignore"):
+        log_ratio = np.diff(betas) * np.diff(energies, axis=-1)
+    possible = np.isfinite(log_ratio)
+    rejected = -np.expm1(np.minimum(log_ratio, 0)).sum(axis=(0, 1), where=possible)
+    return 0.0 + rejected / np.maximum(possible.sum(axis=(0, 1)), 1)
 
 
 def predicted_trip_rate(rejection_rates: ArrayLike, reversible: bool = False) -> float:
@@ -112,6 +117,10 @@ def _log_mean(x: NDArray) -> tuple[NDArray, NDArray]:
 
 def thermodynamic_integration(betas: NDArray, energies: NDArray) -> Estimate:
     """log Z(β) − log Z(β₀) = −∫⟨E⟩dβ by the trapezoid rule, whose bias the error leaves out."""
+    if np.isinf(energies).any():
+        raise ValueError(
+            "The mean energy is infinite at beta = 0, so use Bennett's estimate, log_z."
+        )
     areas = -np.diff(betas) * (energies[..., :-1] + energies[..., 1:]) / 2
     return _accumulate(areas.mean(axis=(0, 1)), areas)
 

@@ -8,12 +8,13 @@ import numpy as np
 from hamon.engine import archive
 from hamon.engine.schedule import SamplingSchedule
 from hamon.ising import target as ising
+from hamon.posterior import target as posterior
 from hamon.sampling import Run
 from hamon.swaps import Replicas
 from hamon.tempered_run import Settings, TemperedRun
 from hamon.tuning import TuningStage
 
-RESTORERS = {"ising": ising.restore}
+RESTORERS = {"ising": ising.restore, "posterior": posterior.restore}
 
 
 def load(path: str | os.PathLike, model: Any = None, *, move: Any = None) -> Any:

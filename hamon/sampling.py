@@ -86,9 +86,9 @@ def sample(
     (16, 50, 16)
     """
     key, beta, schedule = concrete_key(key), as_beta(beta), as_schedule(schedule)
-    require_choice("keep", keep, ("draws", "spins", "traces"))
     n_chains = None if n_chains is None else as_count("n_chains", n_chains)
     target = as_target(model, move, clamped)
+    require_choice("keep", keep, [choice for choice in target.keeps if choice != "rungs"])
     start = target.start(key, init, n_chains, default=16)
     tuning = warming(target.first_tuning(start), schedule.n_warmup)
     seeds = np.asarray(chain_seeds(key, count(start)))
@@ -110,7 +110,7 @@ def _advance(run: Run, whole: SamplingSchedule, keep_draws: bool) -> Run:
     def pack(chains: tuple) -> tuple:
         return target.pack(chains[0]), chains_last(chains[1])
 
-    fixed, summed = (target, np.float32(run.beta)), None if keep_draws else "x"
+    fixed, summed = (target, np.array(run.beta, target.float_type)), None if keep_draws else "x"
     groups = share(pack, (run.last, run.tuning), run.seeds, target.draw_bytes, target.alone)
     with Watch(rest.n_steps) as watch:
         groups, records = drive(CHAIN, fixed, groups, rest, watch, target.work, done, summed)

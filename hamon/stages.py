@@ -113,7 +113,7 @@ def thinned(run: "TemperedRun") -> "TemperedRun":
 
 def require_space(run: "TemperedRun", n_rungs: int, n_draws: int) -> None:
     """Refuse a ladder, or a number of draws, that would not fit in memory."""
-    target, width = run.target, ladder_width(n_rungs, run.target.draw_bytes)
+    target, width = run.target, _width(run, n_rungs)
     kept = {"traces": 0, "rungs": width + 1}.get(run.settings.keep, 1)
     records = len(run.ladders) * n_draws * (3 * kept * target.draw_bytes + 40 * width)
     remedy = "Use fewer ladders or rungs, keep less, or give a schedule with fewer, thinned draws."
@@ -122,15 +122,20 @@ def require_space(run: "TemperedRun", n_rungs: int, n_draws: int) -> None:
 
 def round_work(run: "TemperedRun") -> int:
     """The reads from memory that one round of all ladders costs."""
-    width = ladder_width(len(run.betas), run.target.draw_bytes)
+    width = _width(run, len(run.betas))
     return len(run.ladders) * run.settings.sweeps * (width * run.target.work + 20_000)
+
+
+def _width(run: "TemperedRun", n_rungs: int) -> int:
+    long_run = run.schedule.steps_per_sample >= 16 and not run.tuning_length
+    return ladder_width(n_rungs, run.target.work, run.settings.tune_count and not long_run)
 
 
 def _run(run: "TemperedRun", part: SamplingSchedule, done: int, watch: Watch) -> "TemperedRun":
     target, settings, n_rungs = run.target, run.settings, len(run.betas)
     before = run.schedule.n_samples if run.records else 0
     require_space(run, n_rungs, before + part.n_samples)
-    spare = np.arange(ladder_width(n_rungs, target.draw_bytes), dtype=np.int32)
+    spare = np.arange(_width(run, n_rungs), dtype=np.int32)
     real = spare.clip(max=n_rungs - 1)
 
     def group(number: int, replicas: Replicas) -> Group:

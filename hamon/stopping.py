@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from hamon.tempered_run import TemperedRun
 
 DRAWS = 1024  # per ladder, before the first verdict
-DEFAULT_WORK = 2e11  # reads from memory: about a minute on two cores
 RETUNE_AT = 0.8  # a pair's rejection rate
 
 
@@ -28,7 +27,7 @@ def until_done(run: "TemperedRun", max_rounds: int | None, watch: Watch) -> "Tem
         run = replace(run, tuning_length=tuning.FIRST_STAGE)
         run = tuning.next_stage(run, tuning.stage_schedule(tuning.FIRST_STAGE), watch)
     while not watch.expired:
-        budget = max_rounds or max(2048, int(DEFAULT_WORK / stages.round_work(run)))
+        budget = max_rounds or max(2048, int(run.target.default_work / stages.round_work(run)))
         left = first + budget - run.schedule.n_steps
         if wanted := _draws_to_checkpoint(run):
             if left < run.schedule.steps_per_sample:
@@ -44,7 +43,7 @@ def until_done(run: "TemperedRun", max_rounds: int | None, watch: Watch) -> "Tem
 def _decide(run: "TemperedRun", left: int, watch: Watch) -> "TemperedRun | None":
     """The run one step on from a checkpoint, or None to stop there."""
     length = run.tuning_length
-    if run.is_rounded:
+    if run.is_rounded and not 0 < length < tuning.SETTLING:
         return None
     if length and not tuning.has_settled(run):
         return _restart(run, 2 * length, left, watch)

@@ -9,7 +9,8 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from hamon.diagnostics.holders import Findings
+from hamon.diagnostics.ess import mcse
+from hamon.diagnostics.holders import ByChain, Findings
 from hamon.engine.display import Table
 from hamon.engine.groups import chains_first, chains_last
 
@@ -34,6 +35,18 @@ class Miss(NamedTuple):
     shifts: Mapping[str, Any] = {}  # how much each variable's mean differs there
 
 
+def missing_share(least: float, inside: NDArray, max_ess: float) -> tuple[float, bool]:
+    """How far draws fall short in a region known to hold ``least``, and whether chance allows it.
+
+    ``inside`` says which draws are there. Under 1% is never a proof; it only widens error bars.
+    """
+    by_chain, share = inside.mean(axis=1), float(least - inside.mean())
+    spread = by_chain.std() / np.sqrt(max(1, len(inside) - 1))
+    # Chains that were started in the region, and are stuck there, say nothing about chance.
+    chance = 4 * np.fmax(spread, mcse(ByChain(inside))) if share > 0 and np.median(by_chain) else 0
+    return share, bool(share > chance + max(0.01, 10 / min(max_ess, inside.size)))
+
+
 class Target(ABC):
     """A model together with its move. It is a pytree, whose arrays compiled code can read.
 
@@ -48,6 +61,8 @@ class Target(ABC):
         scale: the typical change of energy in a move at β = 0. Below β = 1 / scale, little happens.
         alone: whether one chain fills the vector registers by itself.
         one_distribution: whether all chains sample the same one.
+        keeps: the values that ``keep`` may take.
+        default_work: the budget of ``nrpt``, in the units of ``work``.
         float_type: the precision of the energies and of β.
         max_log_z_error: the default goal of ``nrpt``, if any.
         if_rounded: what to do if that precision is too low.
@@ -63,6 +78,8 @@ class Target(ABC):
     scale: Any = 1.0
     alone: Any = False
     one_distribution: Any = True
+    keeps: Any = ("draws", "spins", "traces", "rungs")
+    default_work: Any = 2e11
     float_type: Any = np.float32
     max_log_z_error: Any = None
     if_rounded: Any = ""
@@ -117,9 +134,9 @@ class Target(ABC):
         """One point as users get it."""
         return point
 
+    @abstractmethod
     def rounding(self, run: Any) -> float:
         """The typical error of a run's recorded energies."""
-        return float(np.finfo(self.float_type).eps * np.abs(run.records["energy"]).mean())
 
     @abstractmethod
     def table(self, run: Any, title: str, ladder_rows: list | None = None) -> Table:
@@ -165,4 +182,4 @@ def as_target(model: Any, move: Any, clamped: Any) -> Target:
 
 def warming(tuning: Tuning, n_steps: int) -> Tuning:
     """``tuning``, allowed to change for the next ``n_steps`` moves and no longer."""
-    return tuning and {**tuning, "warmup": tuning["warmup"] * 0 + min(n_steps, 2**31 - 1)}
+    return tuning and tuning | {"warmup": np.full_like(tuning["warmup"], min(n_steps, 2**31 - 1))}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hamon import ladder, stages, stopping, tuning
+from hamon import ladder, stages, stopping
 from hamon.diagnostics.errors import Estimate
 from hamon.diagnostics.holders import Findings
 from hamon.diagnostics.report import NotConvergedWarning, Report
@@ -19,8 +19,8 @@ from hamon.engine.groups import joined, rows
 from hamon.engine.inputs import as_count, as_positive
 from hamon.engine.watch import Watch
 from hamon.swaps import Replicas
-from hamon.target import Miss
-from hamon.tuning import TuningStage
+from hamon.target import Miss, Tuning
+from hamon.tuning import TuningStage, has_settled
 
 MIN_ROUND_TRIPS = 200  # in all ladders together
 MAX_REJECTION = 0.9
@@ -120,6 +120,11 @@ class TemperedRun(Draws):
     def lowest_energy(self) -> float:
         """Its energy."""
         return float(self.target.exact_energy(self.lowest_point())[0])
+
+    @property
+    def tuning(self) -> Tuning:
+        """What the move has learnt at the target rung, in each ladder."""
+        return joined([rows(x.tuning, [-1]) for x in self.ladders])
 
     def lowest_point(self) -> Any:
         """That state, as points of one chain."""
@@ -246,7 +251,7 @@ class TemperedRun(Draws):
 
     @cached_property
     def miss(self) -> Miss | None:
-        if self.round_trips < MIN_ROUND_TRIPS and not tuning.has_settled(self):
+        if self.round_trips < MIN_ROUND_TRIPS and not has_settled(self):
             return None  # it may yet find the mode, and it cannot pass
         max_log_z, modes = self._max_log_z(), self.target.scout(self.beta)
         local = self.target.weigh(self, max_log_z)
@@ -307,6 +312,9 @@ class Rung(Draws):
     run: TemperedRun
     number: int
 
+    tuning = property(
+        lambda self: joined([rows(x.tuning, [self.number]) for x in self.run.ladders])
+    )
     max_ess = property(lambda self: self.run.max_ess)  # type: ignore[assignment]
     has_trips = property(lambda self: self.run.has_trips)  # type: ignore[assignment]
 
@@ -336,6 +344,11 @@ def tempered(findings: Findings, run: TemperedRun) -> Findings:
         reasons.append(
             f"The error of log Z is {run.log_z_ratios.error[-1]:.2g}, and should be at most "
             f"{goals.max_log_z_error:g}."
+        )
+    if divergences := np.sum(run.tuning.get("divergences", 0)):
+        notes.append(
+            f"HMC diverged {divergences:,} times at the target. Swaps can reach places that it "
+            "cannot, so that alone does not fail the run; a reparameterisation would speed it up."
         )
     if run.betas[0] > 0:
         notes.append(

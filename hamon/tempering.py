@@ -77,7 +77,6 @@ def nrpt(
     """
     key, beta = concrete_key(key), as_beta(beta)
     require_choice("swap", swap, ("deterministic", "stochastic"))
-    require_choice("keep", keep, ("draws", "spins", "traces", "rungs"))
     if betas is not None and n_rungs is not None:
         raise ValueError("betas already fixes n_rungs; pass only one of them.")
     limits = {
@@ -107,6 +106,7 @@ def nrpt(
     )
 
     target = as_target(model, move, clamped)
+    require_choice("keep", keep, target.keeps)
     if not target.one_distribution:
         raise ValueError("clamped has several values for a spin, which only sample allows.")
     n_ladders = None if n_ladders is None else as_count("n_ladders", n_ladders)

@@ -231,7 +231,7 @@ def _advice(measures: Measures, findings: Findings, max_r_hat: float, min_ess: f
     r_hat = np.nanmax(np.concatenate([measures.r_hat, *findings.r_hats.values()]), initial=1)
     ess = np.nanmin(np.minimum(measures.ess_bulk, measures.ess_tail), initial=np.inf)
     factor = findings.too_short_by
-    if r_hat <= APART and max_r_hat > 1:
+    if r_hat <= APART and max_r_hat > 1 and (measures.frozen_chain < 0).all():
         factor = max(factor, min_ess / ess, (r_hat - 1) / (max_r_hat - 1))
     # The rates are noisy, and it is the worst of many variables that must pass.
     return [findings.advise(np.ceil(2 * factor))] if factor >= 1 and findings.advise else []

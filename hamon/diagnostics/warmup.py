@@ -16,7 +16,8 @@ def detect_warmup(chains: Any) -> int:
     For each chain and variable, MSER picks the cut d in the first half that minimises
     Var(draws from d on) / (n − d). The largest cut is returned. If a far better cut lies in the
     second half, that is returned, and a ``NotConvergedWarning`` says that the transient is
-    unfinished. No rule can see a mode that was never visited.
+    unfinished. An answer close to n/2 hints at the same. No rule can see a mode that was never
+    visited.
 
     >>> detect_warmup([9, 7, 5] + [0, 1] * 20)
     3

@@ -80,7 +80,9 @@ def share(pack: Callable, chains: Any, seeds: Any, size: int, alone: bool) -> li
     )
 
 
-def ladder_width(n_rungs: int, size: int) -> int:
-    """Rungs rounded up, so that similar counts share one compiled round."""
-    unit = 32 if size <= 2048 else 8
+def ladder_width(n_rungs: int, work: float, may_change: bool) -> int:
+    """Rungs rounded up to a fast number. While they may change, a cheap ladder takes a multiple
+    of 32, since compiling each new width would cost more than the spare rungs do.
+    """
+    unit = 32 if may_change and work < 2**16 else 8
     return unit * math.ceil(n_rungs / unit)

@@ -97,3 +97,8 @@ def noise(stream: Array, start: Any, count: int) -> Array:
 def uniform(stream: Array, start: Any, count: int) -> Array:
     """``noise``, moved to the interval from 0 to 1."""
     return (noise(stream, start, count) + 1) / 2
+
+
+def normal(stream: Array, start: Any, count: int) -> Array:
+    """``noise``, turned into standard normal numbers."""
+    return 2**0.5 * lax.erf_inv(noise(stream, start, count))

@@ -100,7 +100,10 @@ def spin_findings(run: Any, conditional: Conditional, one_distribution: bool) ->
     if "x" in run.records:
         variables["spin"] = 2 * (run.up[..., free] if fixed.any() else run.up).view(np.int8) - 1
     else:
-        notes.append("The spins were not kept, so only their R-hat was judged, and not their ESS.")
+        notes.append(
+            "The spins were not kept, so only their R-hat was judged. Their ESS was not, and they "
+            "were not compared with the scouts' modes."
+        )
         if len(means) > 1 and run.totals[1] > 1:
             r_hats["spin"] = of_two_state_means(means, run.totals[1])
 
@@ -113,7 +116,10 @@ def spin_findings(run: Any, conditional: Conditional, one_distribution: bool) ->
         floors["magnetization"] = unseen * 2
     if miss := run.miss:  # its share is only a lower bound, so allow for twice as much
         shifts = dict(miss.shifts, magnetization=np.sum(miss.shifts.get("spin", 0)) / len(fixed))
-        floors = {x: np.fmax(floors[x], 2 * miss.share * np.abs(shifts.get(x, 0))) for x in floors}
+        floors = {
+            x: np.fmax(floors[x], min(2 * miss.share, 0.5) * np.abs(shifts.get(x, 0)))
+            for x in floors
+        }
     return Findings(
         variables,
         labels={"spin": model.labels},

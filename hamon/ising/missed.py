@@ -15,14 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from hamon.diagnostics import ByChain, mcse
 from hamon.ising.model import Ising
 from hamon.ising.scouts import MeanFields
-from hamon.target import Miss
+from hamon.target import Miss, missing_share
 
-N_TESTED = 4
+N_TESTED = 3
 N_TRIALS = 128
-PROOF = 0.01  # a smaller missing share only widens the error bars
 
 
 class Cut(NamedTuple):
@@ -36,11 +34,11 @@ class Cut(NamedTuple):
 
 
 def weigh(
-    model: Ising, beta: float, modes: MeanFields, up: NDArray, max_log_z: float, count: float
+    model: Ising, beta: float, modes: MeanFields, up: NDArray, max_log_z: float, max_ess: float
 ) -> Miss | None:
     """The largest share that draws ``up``, ``(chains, draws, n)``, can be shown to lack.
 
-    No more than ``count`` of the draws are independent.
+    No more than ``max_ess`` of the draws are independent.
     """
     cuts = _cuts(beta, modes, 2 * up.mean(axis=(0, 1)) - 1, max_log_z)
     if not cuts:
@@ -49,13 +47,23 @@ def weigh(
     levels = (np.array([cut.level for cut in cuts]) + directions.sum(axis=0)) / 2
     inside = np.array([chain.astype(np.float32) @ directions > levels for chain in up])
     shares = inside.mean(axis=(0, 1))
-    surprise = np.array([cut.expected for cut in cuts]) / (shares + 1 / inside[..., 0].size)
-    misses = [
-        _test(model, beta, cuts[k], up, inside[..., k], max_log_z, count)
-        for k in np.argsort(-surprise)[:N_TESTED]
-        if surprise[k] > 1.2 and shares[k] < 1
-    ]
-    return max(filter(None, misses), key=lambda miss: (miss.proved, miss.share), default=None)
+    # A quick look at every cut that may be short, and then a careful one at the likeliest few.
+    short = [k for k, cut in enumerate(cuts) if cut.expected > 1.2 * shares[k]]
+    guesses = {
+        k: special.expit(_trials(model, beta, cuts[k], up, inside[..., k], max_log_z, 4)[0].mean())
+        - shares[k]
+        for k in short
+    }
+    misses = []
+    for k in sorted(guesses, key=lambda k: -guesses[k])[:N_TESTED]:
+        logs, x, y = _trials(model, beta, cuts[k], up, inside[..., k], max_log_z, N_TRIALS)
+        lowest = logs.mean() - 3 * logs.std() / np.sqrt(len(logs))
+        share, proved = missing_share(special.expit(lowest), inside[..., k], max_ess)
+        if share > 0:
+            energies = model.energy(y)
+            shifts = {"energy": (energies - model.energy(x)).mean(), "spin": (y - x).mean(axis=0)}
+            misses.append(Miss(share, proved, y[energies.argmin()], shifts))
+    return max(misses, key=lambda miss: (miss.proved, miss.share), default=None)
 
 
 def _cuts(beta: float, modes: MeanFields, sampled: NDArray, max_log_z: float) -> list[Cut]:
@@ -76,48 +84,32 @@ def _cuts(beta: float, modes: MeanFields, sampled: NDArray, max_log_z: float) ->
     return cuts
 
 
-def _test(
-    model: Ising,
-    beta: float,
-    cut: Cut,
-    up: NDArray,
-    inside: NDArray,
-    max_log_z: float,
-    count: float,
-) -> Miss | None:
-    outside = np.argwhere(~inside)
-    x = 2 * up[tuple(outside[np.linspace(0, len(outside) - 1, N_TRIALS).astype(int)].T)] - 1
+def _trials(
+    model: Ising, beta: float, cut: Cut, up: NDArray, inside: NDArray, max_log_z: float, n: int
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Up to n terms of the bound, with their x and y."""
+    outside = np.flatnonzero(~inside)
+    chosen = outside[np.linspace(0, len(outside) - 1, n).astype(int)]
+    x = 2 * up[np.unravel_index(chosen, inside.shape)] - 1
     redrawn = (cut.direction != 0) | (cut.other_fields is None)
     fresh = np.tanh(beta * cut.fields) > np.random.default_rng(0).uniform(-1, 1, x.shape)
     y = np.where(redrawn, 2 * fresh - 1, x)
     arrived = y @ cut.direction > cut.level
     if arrived.mean() < 0.5:
-        return None
+        return np.array([-1e30]), x, y
 
-    def log_weight(spins: NDArray, energy: NDArray, fields: NDArray) -> NDArray:
-        return -beta * energy - special.log_expit(2 * beta * fields * spins) @ redrawn
+    def log_weight(spins: NDArray, fields: NDArray) -> NDArray:
+        return -beta * model.energy(spins) - special.log_expit(2 * beta * fields * spins) @ redrawn
 
     x, y = x[arrived], y[arrived]
-    old, new = model.energy(x), model.energy(y)
-    logs = log_weight(y, new, cut.fields) + np.log(arrived.mean())
-    logs -= max_log_z if cut.other_fields is None else log_weight(x, old, cut.other_fields)
-    lowest = logs.mean() - 3 * logs.std() / np.sqrt(len(logs))
-    share = special.expit(lowest) - inside.mean()
-    if share <= 0:
-        return None
-    by_chain = inside.mean(axis=1)
-    spread = np.fmax(by_chain.std() / np.sqrt(max(1, len(inside) - 1)), mcse(ByChain(inside)))
-    # Chains that were started in the mode, and are stuck there, say nothing about chance.
-    chance = 4 * spread if np.median(by_chain) else 0
-    proved = bool(share > chance + max(PROOF, 10 / count))
-    shifts = {"energy": (new - old).mean(), "spin": (y - x).mean(axis=0)}
-    return Miss(float(share), proved, y[new.argmin()], shifts)
+    old = max_log_z if cut.other_fields is None else log_weight(x, cut.other_fields)
+    return log_weight(y, cut.fields) - old + np.log(arrived.mean()), x, y
 
 
 def advice(model: Ising, direction: NDArray) -> str:
     """What to do about a mode that lies in this direction from the draws."""
-    hub = np.argmax(np.abs(direction) * (abs(model.couplings).sum(axis=1) + 1e-30))
+    hub = int(np.argmax(np.abs(direction) * (abs(model.couplings).sum(axis=1) + 1e-30)))
     return (
-        f"Use hamon.solve if the model is narrow enough; or clamp spin {model.labels[int(hub)]!r} each "
+        f"Use hamon.solve if the model is narrow enough; or clamp spin {model.labels[hub]!r} each "
         "way, run hamon.nrpt on both, and weigh the two by exp(log Z)."
     )

@@ -169,7 +169,7 @@ class Spins(Target):
             scouts.scout(model, run.beta),
             up,
             max_log_z,
-            min(run.max_ess, run.energy.size),
+            run.max_ess,
         )
         return miss and miss._replace(point=self.conditional.expand(miss.point))
 

@@ -12,6 +12,7 @@ from hamon.plots.estimates import against_exact, estimates, histogram
 from hamon.plots.free_energy import wells
 from hamon.plots.groups import site_groups
 from hamon.plots.lattices import clusters, site_map, spins
+from hamon.plots.pairs import pairs
 from hamon.plots.style import COLOURS, EXACT, exact_line, figure, legend, limit_line, use_style
 from hamon.plots.tempering import barrier, ladder_history, rejection_rates, replica_paths
 from hamon.plots.verdicts import scorecard
@@ -31,6 +32,7 @@ __all__ = [
     "ladder_history",
     "legend",
     "limit_line",
+    "pairs",
     "rank",
     "rejection_rates",
     "replica_paths",

@@ -18,7 +18,18 @@ from support import (
     star,
 )
 
-from hamon import Ising, NotConvergedWarning, SamplingSchedule, exact, nrpt, sample, sampling, solve
+from hamon import (
+    Ising,
+    NotConvergedWarning,
+    SamplingSchedule,
+    diagnose,
+    exact,
+    nrpt,
+    sample,
+    sampling,
+    solve,
+)
+from hamon.course import course_model
 from hamon.diagnostics import mcse
 from hamon.ising import scouts
 from hamon.target import as_target
@@ -64,6 +75,13 @@ def test_without_jumps_a_star_is_proved_wrong_by_no_more_than_it_is():
     truly = (1 + solve(model, beta).spin_means[0]) / 2
     assert 0.8 * truly < run.miss.share <= truly + 1e-9
     assert "It is pinned" not in " ".join(run.report.notes)
+
+
+def test_chains_that_all_start_in_the_course_models_rare_mode_are_caught():
+    run = sample(key(0), course_model(), 0.8, SamplingSchedule(500, 4000), init="down")
+    assert diagnose(run.to_dict(), only="magnetization").converged
+    assert run.reasons[0].startswith("The run has missed at least")
+    assert run.missed_state.mean() > 0.9
 
 
 def test_a_large_glass_does_not_hide_a_star():

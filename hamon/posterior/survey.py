@@ -1,0 +1,189 @@
+"""A first look at a posterior through draws from its prior, which also catches the usual slips."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+from scipy import special
+
+from hamon.engine.batches import batched
+from hamon.engine.groups import rows
+from hamon.posterior.model import Posterior
+
+N_DRAWS = 4096
+N_TRIED = 512  # of those, how many get their likelihood
+
+
+class Survey:
+    """What is worked out once for a posterior. Points are lists of leaves, with chains first."""
+
+    def __init__(self, posterior: Posterior) -> None:
+        self.posterior = posterior
+        example = _traced("draw_prior", posterior.draw_prior, jax.random.key(0))
+        self.leaves, self.structure = jax.tree.flatten(example)
+        self.size = sum(leaf.size for leaf in self.leaves)
+        if not self.size:
+            raise ValueError("draw_prior returned no numbers; return one x, any pytree of arrays.")
+        for name in ("log_prior", "log_likelihood"):
+            value = _traced(name, getattr(posterior, name), example)
+            if getattr(value, "shape", None) != ():
+                raise ValueError(
+                    f"{name} returned {jax.tree.map(jnp.shape, value)}, and must return one "
+                    "number; add up its terms with .sum()."
+                )
+        self.dtype = np.dtype(jnp.result_type(float))
+        self.continuous = all(jnp.issubdtype(leaf.dtype, jnp.floating) for leaf in self.leaves)
+
+        n_draws = int(np.clip(2**18 // self.size, N_TRIED, N_DRAWS))
+        self.draw = batched(self._draw, n_draws)
+        self.log_prior = batched(lambda x: jnp.asarray(posterior.log_prior(self.tree(x))), n_draws)
+        self.log_likelihood = batched(
+            lambda x: self.dtype.type(0) + posterior.log_likelihood(self.tree(x)), 32
+        )
+        self.constrain = posterior.constrain and batched(
+            lambda x: posterior.constrain(self.tree(x)), 512
+        )  # type: ignore[misc]
+        self.points = self.prior_draws(np.random.default_rng(0), n_draws)
+        self.vectors = self.flatten(self.points)
+        low, high = np.quantile(self.vectors, [0.16, 0.84], axis=0)
+        self.spread = np.where(high > low, (high - low) / 2, 1).astype(self.dtype)
+        if self.continuous:
+            self._check_that_the_prior_keeps_its_draws()
+        self.energies = self.energy(rows(self.points, np.s_[:N_TRIED]))
+        if np.isinf(self.energies).all():
+            self.energies = self.energy(self.points)
+        if np.isinf(self.energies).all() or np.isneginf(self.energies).any():
+            value = self.log_likelihood(rows(self.points, [self.energies.argmin()]))[0]
+            raise ValueError(
+                f"log_likelihood is {value} for draws from the prior, and must be finite for some "
+                "and never +inf. Check the data for NaN, and that the prior covers what they allow."
+            )
+
+    def tree(self, leaves: Any) -> Any:
+        """A list of leaves as the user's pytree."""
+        return self.structure.unflatten(leaves)
+
+    def flatten(self, points: list) -> NDArray:
+        """Points as ``(chains, size)``."""
+        return np.hstack([x.reshape(len(x), -1) for x in points]).astype(self.dtype)
+
+    def unflatten(self, vectors: Any) -> list:
+        """The inverse of ``flatten``, with any leading axes, in NumPy or JAX."""
+        ends = np.cumsum([leaf.size for leaf in self.leaves])
+        return [
+            vectors[..., end - x.size : end]
+            .reshape((*vectors.shape[:-1], *x.shape))
+            .astype(x.dtype)
+            for x, end in zip(self.leaves, ends)
+        ]
+
+    def energy(self, points: list) -> NDArray:
+        """−log likelihood. A likelihood that is NaN counts as zero."""
+        values = self.log_likelihood(points).astype(float)
+        return np.where(np.isnan(values), np.inf, -values)
+
+    def prior_draws(self, generator: np.random.Generator, n: int) -> list:
+        """Draws, less the rare ones that floating point puts on the edge of the support."""
+        points = self.draw(generator.integers(2**32, size=(n, 2), dtype=np.uint32))
+        log_prior = self.log_prior(points)
+        fine = np.isfinite(log_prior) & np.isfinite(self.flatten(points)).all(axis=1)
+        if fine.mean() < 0.99:
+            raise ValueError(
+                f"log_prior is {log_prior[~fine][0]} for {1 - fine.mean():.0%} of the draws of "
+                "draw_prior. They must describe the same prior, and it must not overflow."
+            )
+        return rows(points, fine)
+
+    @cached_property
+    def gradient(self) -> Callable | None:
+        """For ``(chains, size)`` and their β: the log density and its gradient, if JAX has one."""
+
+        def log_density(vector: Array, beta: Array) -> Array:
+            return self.posterior.log_density(self.tree(self.unflatten(vector)), beta)
+
+        function = batched(lambda pair: jax.value_and_grad(log_density)(*pair), 32)
+        try:
+            self.continuous and function((self.vectors[:1], np.ones(1, self.dtype)))
+        except (TypeError, ValueError, NotImplementedError):
+            return None
+        return function if self.continuous else None
+
+    @cached_property
+    def cost(self) -> int:
+        """Roughly the work of one move, from XLA's count of the operations in the likelihood."""
+        analysis = (
+            jax.jit(lambda x: self.posterior.log_likelihood(x))
+            .lower(self.tree(self.leaves))
+            .cost_analysis()
+            or {}
+        )
+        return int(
+            4 * analysis.get("flops", 0)
+            + 100 * analysis.get("transcendentals", 0)
+            + 300 * self.size
+            + 5000
+        )
+
+    @cached_property
+    def log_prior_constant(self) -> float:
+        """An upper bound on log ∫ exp(log_prior), which is its mean plus the prior's entropy.
+
+        The entropies of the coordinates add up to at least that, and the gaps between their sorted
+        draws give them (Vasicek, 1976).
+        """
+        if self.posterior.normalised:
+            return 0.0
+        ordered, n = np.sort(self.vectors.astype(float), axis=0), len(self.vectors)
+        gaps = np.log(np.maximum(ordered[4:] - ordered[:-4], 1e-300)).mean(axis=0)
+        entropy = np.sum(gaps - special.digamma(4) + special.digamma(n + 1))
+        slack = 3 * np.sqrt(self.size / n) + 20 * self.size / n
+        return float(self.log_prior(self.points).mean() + entropy + slack)
+
+    def _draw(self, seed: Array) -> list:
+        key = jax.random.wrap_key_data(seed, impl="threefry2x32")
+        return [jnp.asarray(x) for x in jax.tree.leaves(self.posterior.draw_prior(key))]
+
+    def _check_that_the_prior_keeps_its_draws(self) -> None:
+        """Metropolis steps on ``log_prior`` must leave the distribution of the draws alone."""
+        generator, x = np.random.default_rng(0), self.vectors
+        before = log_p = self.log_prior(self.points)
+        for step in np.tile([2.4, 0.8], 12) / np.sqrt(self.size):
+            y = x + self.spread * (generator.uniform(-1.7, 1.7, x.shape) * step).astype(self.dtype)
+            log_q = self.log_prior(self.unflatten(y))
+            accepted = log_q - log_p > -generator.exponential(size=len(x))
+            x, log_p = np.where(accepted[:, None], y, x), np.where(accepted, log_q, log_p)
+
+        def features(x: NDArray, log_p: NDArray) -> NDArray:
+            u = np.tanh((x - np.median(self.vectors, axis=0)) / (2 * self.spread))
+            level = np.tanh((log_p - np.median(before)) / (2 * before.std() + 1e-3))
+            return np.column_stack([u, u**2, (u**2).mean(axis=1), level])
+
+        change = features(x, log_p) - features(self.vectors, before)
+        z = np.abs(change.sum(axis=0)) / np.sqrt((change**2).sum(axis=0) + 1e-6)
+        if z.max() > 6:
+            names = [
+                jax.tree_util.keystr(path)
+                for path, _ in jax.tree.leaves_with_path(self.tree(self.leaves))
+            ]
+            worst = np.repeat(names, [x.size for x in self.leaves])[z[:-2].argmax() % self.size]
+            raise ValueError(
+                f"draw_prior and log_prior describe different distributions ({z.max():.0f} "
+                f"standard errors apart, most of all in x{worst}). Check their scales, the Jacobian of any "
+                "transform, and that log_prior is -inf wherever draw_prior never draws."
+            )
+
+
+def _traced(name: str, function: Callable, argument: Any) -> Any:
+    """The shapes that a user's function returns."""
+    try:
+        return jax.eval_shape(lambda x: function(x), argument)
+    except jax.errors.JAXTypeError as error:
+        raise TypeError(
+            f"{name} cannot be traced by JAX. Write it with jax.numpy, jax.scipy and jax.random in "
+            "place of NumPy, SciPy and math, and with jnp.where in place of `if`."
+        ) from error
