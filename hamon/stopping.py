@@ -27,7 +27,8 @@ def until_done(run: "TemperedRun", max_rounds: int | None, watch: Watch) -> "Tem
         run = replace(run, tuning_length=tuning.FIRST_STAGE)
         run = tuning.next_stage(run, tuning.stage_schedule(tuning.FIRST_STAGE), watch)
     while not watch.expired:
-        budget = max_rounds or max(2048, int(run.target.default_work / stages.round_work(run)))
+        work, least = run.target.default_budget
+        budget = max_rounds or max(least, int(work / stages.round_work(run)))
         left = first + budget - run.schedule.n_steps
         if wanted := _draws_to_checkpoint(run):
             if left < run.schedule.steps_per_sample:
@@ -106,6 +107,9 @@ def _has_draws_to_spare(run: "TemperedRun") -> bool:
     gaps = run.schedule.n_samples - 1
     if gaps < 2 * DRAWS or gaps & (gaps - 1):
         return False
-    return run.energy.size > 8 * run.round_trips or run.energy.size > 8 * np.nanmin(
-        run.report.ess_bulk, initial=np.inf
-    )
+    # Each draw of each pair adds about 1 to the variance of log Z, so its goal needs this many.
+    goal = run.settings.max_log_z_error
+    if goal and run.energy.size < 2 * len(run.betas) / goal**2:
+        return False
+    ess = np.nanmin(run.report.ess_bulk, initial=np.inf) if run.short_by <= 1 else np.inf
+    return run.energy.size > 8 * min(run.round_trips, ess)

@@ -62,7 +62,7 @@ class Target(ABC):
         alone: whether one chain fills the vector registers by itself.
         one_distribution: whether all chains sample the same one.
         keeps: the values that ``keep`` may take.
-        default_work: the budget of ``nrpt``, in the units of ``work``.
+        default_budget: of ``nrpt``, as an amount of ``work`` and a least number of rounds.
         float_type: the precision of the energies and of β.
         max_log_z_error: the default goal of ``nrpt``, if any.
         if_rounded: what to do if that precision is too low.
@@ -79,7 +79,7 @@ class Target(ABC):
     alone: Any = False
     one_distribution: Any = True
     keeps: Any = ("draws", "spins", "traces", "rungs")
-    default_work: Any = 2e11
+    default_budget: Any = (2e11, 2048)
     float_type: Any = np.float32
     max_log_z_error: Any = None
     if_rounded: Any = ""
@@ -111,7 +111,7 @@ class Target(ABC):
         """Where chains start. Without ``n_chains``, as many as ``init`` implies, or ``default``."""
 
     def first_tuning(self, points: Points) -> Tuning:
-        """A move that tunes itself counts ``"warmup"`` down, which the sampler sets."""
+        """A move that tunes itself counts ``"warmup"`` down from ``"length"``; see ``warming``."""
         return {}
 
     def pack(self, points: Points) -> State:
@@ -182,4 +182,7 @@ def as_target(model: Any, move: Any, clamped: Any) -> Target:
 
 def warming(tuning: Tuning, n_steps: int) -> Tuning:
     """``tuning``, allowed to change for the next ``n_steps`` moves and no longer."""
-    return tuning and tuning | {"warmup": np.full_like(tuning["warmup"], min(n_steps, 2**31 - 1))}
+    if not tuning:
+        return tuning
+    warmup = np.full_like(tuning["warmup"], min(n_steps, 2**31 - 1))
+    return tuning | {"warmup": warmup, "length": warmup.clip(1)}

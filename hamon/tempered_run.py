@@ -244,7 +244,8 @@ class TemperedRun(Draws):
     @property
     def short_by(self) -> float:
         """How many times longer the run must be for its round trips and its log Z."""
-        factor = max(MIN_ROUND_TRIPS, self.settings.target_ess or 0) / max(0.5, self.round_trips)
+        trips = self.round_trips or max(0.5, min(self.predicted_round_trips, 50))
+        factor = max(MIN_ROUND_TRIPS, self.settings.target_ess or 0) / trips
         if factor > 1 or not self.settings.max_log_z_error:
             return factor
         return (self.log_z_ratios.error[-1] / self.settings.max_log_z_error) ** 2

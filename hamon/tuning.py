@@ -55,7 +55,8 @@ def rung_count(rates: NDArray) -> int:
 
 def has_settled(run: "TemperedRun") -> bool:
     """Whether the replicas have had time to travel the ladder, and so to forget their start."""
-    travelled = run.records["trips"][:, -1].sum() >= len(run.ladders) * len(run.betas) / 4
+    crossings = sum(int((replicas.ends - 1).clip(0).sum()) for replicas in run.ladders)
+    travelled = crossings >= len(run.ladders) * len(run.betas) / 2
     return run.schedule.n_steps - run.stage_start >= SETTLING and travelled
 
 

@@ -13,13 +13,13 @@ def first_tuning(spread: NDArray, n_chains: int) -> Tuning:
     """Steps that suit the prior, whose coordinates have this ``spread``."""
     ones, zeros = np.ones(n_chains, spread.dtype), np.zeros(n_chains, np.int32)
     scale = np.outer(ones, spread)
-    sizes = {"step": ones / 2, "scale": scale, "widest": scale, "leaps": 4 * ones}
-    return sizes | {"warmup": zeros, "divergences": zeros, "nans": zeros}
+    sizes = {"step": ones / 2, "scale": scale, "widest": scale, "leaps": 3 * ones}
+    return sizes | {"warmup": zeros, "length": zeros + 1, "divergences": zeros, "nans": zeros}
 
 
 def nudged(tuning: Tuning, **pushes: Any) -> Tuning:
     """Multiply each setting by exp(rate · push), at a rate that falls to 0 as the warmup ends."""
-    rate = jnp.minimum(jnp.sqrt(tuning["warmup"]) / 12, 1).astype(tuning["step"].dtype)
+    rate = (1.5 * (tuning["warmup"] / tuning["length"]) ** 2).astype(tuning["step"].dtype)
     new = {
         name: tuning[name] * jnp.exp(rate * push).astype(rate.dtype)
         for name, push in pushes.items()
@@ -27,7 +27,7 @@ def nudged(tuning: Tuning, **pushes: Any) -> Tuning:
     # On a flat density nothing else would stop them growing.
     new["scale"], new["step"] = (
         jnp.minimum(new["scale"], tuning["widest"]),
-        new["step"].clip(1e-12, 4),
+        new["step"].clip(1e-12, 1e6),
     )
     return tuning | new
 

@@ -10,8 +10,9 @@ from hamon.engine.streams import normal, uniform
 from hamon.posterior.adapting import counted, nudged
 from hamon.target import Tuning
 
-ACCEPTANCE = 0.75
+ACCEPTANCE = 0.8
 JITTER = 0.5  # the sd of the log of the step, so that no path keeps resonating
+TURNING = 0.08  # the share of paths that should turn back
 MAX_LEAPS = 16
 DIVERGENCE = 1000  # an error in the Hamiltonian that no stable path makes
 
@@ -22,7 +23,7 @@ def hmc(density: Callable, x: Array, tuning: Tuning, stream: Array) -> tuple[Arr
 
     ``x`` has a column for each chain. Returns the new x, its energy, and the tuning.
     """
-    scale, n_leaps = tuning["scale"], jnp.rint(tuning["leaps"])
+    scale = tuning["scale"]
 
     def hamiltonian(at: Any, momentum: Array) -> Array:
         return (momentum**2).sum(axis=0) / 2 - at.log_density
@@ -43,7 +44,9 @@ def hmc(density: Callable, x: Array, tuning: Tuning, stream: Array) -> tuple[Arr
 
     noise = normal(stream, 1, 1 + len(x)).astype(x.dtype)
     start, jitter, kick = density(x), noise[0], noise[1:]
-    step = scale * tuning["step"] * jnp.exp(JITTER * jitter - steepness(start))
+    size = jnp.exp(JITTER * jitter - steepness(start))
+    step = size * tuning["step"] * scale
+    n_leaps = jnp.rint(tuning["leaps"] * (0.2 / size).clip(1, 16))  # many, if they are very small
     initial = hamiltonian(start, kick)
     path = (x, kick, start, jnp.zeros_like(initial))
     y, momentum, end, worst = lax.fori_loop(0, n_leaps.max().astype(int), leap, path)
@@ -62,8 +65,11 @@ def hmc(density: Callable, x: Array, tuning: Tuning, stream: Array) -> tuple[Arr
         tuning,
         step=jnp.nan_to_num(jnp.exp(jnp.minimum(gain, 0))) - ACCEPTANCE,
         scale=jnp.where(jnp.abs(start.gradient) * scale < 0.67, 0.3, -0.3),
-        leaps=(accepted * (0.1 - turned) - walled) / 2,
+        leaps=(accepted * (TURNING - turned) - walled) / 2,
     )
     tuning["leaps"] = tuning["leaps"].clip(2, MAX_LEAPS)
-    tuning = counted(tuning, divergences=worst > DIVERGENCE, nans=jnp.isnan(log_ratio) & ~walled)
+    # A step that the jitter made long may blow up anywhere, so only the short ones tell.
+    blew_up = worst > DIVERGENCE
+    nans = jnp.isnan(log_ratio) & ~walled & ~blew_up
+    tuning = counted(tuning, divergences=blew_up & (jitter < 0), nans=nans)
     return jnp.where(accepted, y, x), jnp.where(accepted, end.energy, start.energy), tuning

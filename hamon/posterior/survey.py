@@ -50,6 +50,8 @@ class Survey:
         )  # type: ignore[misc]
         self.points = self.prior_draws(np.random.default_rng(0), n_draws)
         self.vectors = self.flatten(self.points)
+        if (self.vectors == self.vectors[0]).all():
+            raise ValueError("draw_prior gives the same x for every key; draw with jax.random.")
         low, high = np.quantile(self.vectors, [0.16, 0.84], axis=0)
         self.spread = np.where(high > low, (high - low) / 2, 1).astype(self.dtype)
         if self.continuous:
@@ -173,8 +175,8 @@ class Survey:
             worst = np.repeat(names, [x.size for x in self.leaves])[z[:-2].argmax() % self.size]
             raise ValueError(
                 f"draw_prior and log_prior describe different distributions ({z.max():.0f} "
-                f"standard errors apart, most of all in x{worst}). Check their scales, the Jacobian of any "
-                "transform, and that log_prior is -inf wherever draw_prior never draws."
+                f"standard errors apart, most of all in x{worst}). Check their scales, any "
+                "Jacobian, and that log_prior is -inf wherever draw_prior never draws."
             )
 
 

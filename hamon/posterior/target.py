@@ -53,7 +53,7 @@ class Density(Target):
     draw_bytes = property(lambda self: self.survey.size * self.survey.dtype.itemsize)
     size = property(lambda self: self.survey.size + self.survey.cost // 50)
     work = property(lambda self: self.survey.cost)
-    default_work = 4e12
+    default_budget = (2e12, 40_000)
 
     def explore(self, betas: Array, state: tuple, tuning: Tuning, stream: Array) -> tuple:
         (for_prior, stream), leaves = substreams(stream), state[0]
