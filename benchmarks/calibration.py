@@ -1,27 +1,43 @@
 """How often are the verdicts and error bars wrong, on models that nobody chose?
 
-Usage: python benchmarks/calibration.py SEED [GRAPHS PER FAMILY]
+Usage: python benchmarks/calibration.py spins SEED [GRAPHS PER FAMILY]
+       python benchmarks/calibration.py posteriors SEED [RUNS PER TARGET]
+       python benchmarks/calibration.py held_out SEED [RUNS PER TARGET]
 """
 
 import sys
+import time
 import warnings
 from typing import NamedTuple
 
 import jax
 import numpy as np
 from families import FAMILIES, problem
+from held_out import HELD_OUT
 from report import heading, row
 
 import hamon
+from hamon.course import posteriors as known
 
 MODELS_PER_GRAPH = 6
 MAX_ROUNDS = 40_000
 WRONG = 5  # reported errors
+COLUMNS = ("95% intervals that cover", "Worst pass, in errors")
+POSTERIORS = {
+    "eight schools": known.eight_schools,
+    "label switching": known.label_switching,
+    "unequal modes": known.unequal_modes,
+    "egg box": known.egg_box,
+    **{f"Gaussian shells, d = {d}": lambda d=d: known.gaussian_shells(d) for d in (2, 10, 30)},
+    "regression": known.regression,
+    "funnel": known.funnel,
+    **{f"Gaussian path, d = {d}": lambda d=d: known.gaussian_path(d) for d in (1, 10, 100)},
+}
 
 
 class Grade(NamedTuple):
     converged: bool
-    misses: list[float]  # in reported errors: energy, magnetization and, if tempered, log Z
+    misses: list[float]  # in reported errors
 
     @property
     def verdict(self) -> str:
@@ -31,6 +47,7 @@ class Grade(NamedTuple):
 
 
 def grade(run, answer) -> Grade:
+    """Energy, magnetization and, if the run was tempered, log Z."""
     estimates = [run.report[name][:2] for name in ("energy", "magnetization")]
     estimates += [(run.log_z, run.log_z_error)] if hasattr(run, "log_z") else []
     exact = (answer.energy, answer.spin_means.mean(), answer.log_z)
@@ -55,20 +72,18 @@ def coverage(grades: list[Grade]) -> float:
     return np.mean(np.abs(misses) <= 1.96) if misses else np.nan
 
 
-def summary(name: str, results: list[dict[str, Grade]]) -> None:
+def summary(name: str, results: list[dict[str, Grade]], *more: float) -> None:
     cells = []
-    for sampler in ("nrpt", "sample"):
+    for sampler in results[0]:
         verdicts = [result[sampler].verdict for result in results]
         cells.append(" / ".join(str(verdicts.count(x)) for x in ("right", "refused", "wrong")))
     grades = [one for result in results for one in result.values()]
     worst = max((np.abs(one.misses).max() for one in grades if one.converged), default=np.nan)
-    row(name, *cells, f"{coverage(grades):.1%}", f"{worst:.1f}")
+    row(name, *cells, f"{coverage(grades):.1%}", f"{worst:.1f}", *more)
 
 
-if __name__ == "__main__":
-    seed, n_graphs = int(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 7
-    columns = ("`nrpt`", "`sample`", "95% intervals that cover", "Worst pass, in errors")
-    heading("Right / refused / wrong", "Family", *columns)
+def spins(seed: int, n_graphs: int = 7) -> None:
+    heading("Right / refused / wrong", "Family", "`nrpt`", "`sample`", *COLUMNS)
     everything = []
     for family in FAMILIES:
         results = []
@@ -79,3 +94,34 @@ if __name__ == "__main__":
         summary(family.__name__.replace("_", " "), results)
         everything += results
     summary("**All**", everything)
+
+
+def grade_posterior(solved: known.Solved, key) -> Grade:
+    """log Z, then each function whose exact mean is known."""
+    run = hamon.nrpt(key, solved.posterior)
+    also = {f"_{name}": function(run.draws) for name, (function, _) in solved.means.items()}
+    report = hamon.diagnose(run, also=also, only=also)
+    misses = (report.mean - [exact for _, exact in solved.means.values()]) / report.mcse
+    return Grade(run.converged, [(run.log_z - solved.log_z) / run.log_z_error, *misses])
+
+
+def posteriors(seed: int, n_runs: int = 26, targets: dict = POSTERIORS) -> None:
+    warnings.simplefilter("ignore", hamon.NotConvergedWarning)
+    heading("Right / refused / wrong", "Target", "`nrpt`", *COLUMNS, "Seconds")
+    everything = []
+    for name, make in targets.items():
+        solved, start = make(), time.perf_counter()
+        keys = jax.random.split(jax.random.key(seed), 1 if "10,000" in name else n_runs)
+        results = [{"nrpt": grade_posterior(solved, key)} for key in keys]
+        summary(name, results, (time.perf_counter() - start) / len(keys))
+        everything += results
+    summary("**All**", everything, np.nan)
+
+
+def held_out(seed: int, n_runs: int = 10) -> None:
+    posteriors(seed, n_runs, HELD_OUT)
+
+
+if __name__ == "__main__":
+    part = {"spins": spins, "posteriors": posteriors, "held_out": held_out}[sys.argv[1]]
+    part(*map(int, sys.argv[2:]))

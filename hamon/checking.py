@@ -6,9 +6,9 @@ from typing import Any
 
 import jax
 import numpy as np
+import scipy
 from jax import Array
 from numpy.typing import NDArray
-from scipy import special
 
 from hamon import exact
 from hamon.engine.display import Result, Table
@@ -83,7 +83,7 @@ def _drifts(run: Run, truth: exact.Solution) -> Iterator[str]:
     ]:
         rounding = len(terms) * (run.rounding + 1e-12)
         z = terms.sum() / np.sqrt(terms @ terms + slack**2 + rounding**2)
-        if 2 * special.ndtr(-abs(z)) < FALSE_ALARM:
+        if 2 * scipy.special.ndtr(-abs(z)) < FALSE_ALARM:
             yield f"{name} is off by {terms.mean():+.3g}, which is {abs(z):.1f} standard errors."
 
 
@@ -97,7 +97,7 @@ def _wrong_means(run: Run, truth: exact.Solution) -> Iterator[str]:
     ]:
         count, p = (values > 0).sum(axis=0), ((1 + means) / 2).clip(1e-9, 1 - 1e-9)
         tail = np.minimum(
-            special.bdtr(count, len(spins), p), special.bdtrc(count - 1, len(spins), p)
+            scipy.special.bdtr(count, len(spins), p), scipy.special.bdtrc(count - 1, len(spins), p)
         )
         if 2 * len(tail) * tail.min(initial=1) < FALSE_ALARM and len(tail):
             worst = tail.argmin()
@@ -119,7 +119,7 @@ def _wrong_joint(run: Run, log_z: float) -> Iterator[str]:
     for step in (1, N_STEPS) if not rare.all() else ():
         counts = np.bincount(exact.state_index(run.up[:, step]), minlength=len(states))[allowed]
         chi_squared = np.sum((pooled(counts) - pooled(expected)) ** 2 / pooled(expected))
-        if special.chdtrc((~rare).sum(), chi_squared) < FALSE_ALARM:
+        if scipy.special.chdtrc((~rare).sum(), chi_squared) < FALSE_ALARM:
             yield (
                 f"After step {step} the states have the wrong frequencies: chi-squared is "
                 f"{chi_squared:,.0f}, where about {(~rare).sum()} is expected."

@@ -62,9 +62,14 @@ class Draws(SpinMembers, Result):
         return read_only(self.target.draws(self.records["x"]))
 
     @cached_property
+    def traces(self) -> dict[str, NDArray]:
+        """The records beside the draws. Some are only worked out when they are first needed."""
+        return self.records if "energy" in self.records else self.target.traces(self.records["x"])
+
+    @cached_property
     def energy(self) -> NDArray:
         """The total energy of each draw, ``(chains, draws)``."""
-        return read_only(self.records["energy"].astype(float) + self.target.offset)
+        return read_only(self.traces["energy"].astype(float) + self.target.offset)
 
     @cached_property
     def report(self) -> Report:

@@ -5,8 +5,8 @@ and Doucet, "Non-reversible parallel tempering" (arXiv:1905.02939).
 """
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
 
 from hamon.diagnostics import ess
 from hamon.diagnostics.chains import per_variable
@@ -100,7 +100,7 @@ def bennett(betas: NDArray, energies: NDArray) -> Estimate:
     hot, cold = -np.diff(betas) * energies[..., :-1], -np.diff(betas) * energies[..., 1:]
     # Any c gives a right answer, so a few hundred draws are enough to choose it.
     some = np.s_[:, :: 1 + energies.shape[1] // 128]
-    c = special.logsumexp(hot[some], axis=(0, 1)) - np.log(hot[some][..., 0].size)
+    c = scipy.special.logsumexp(hot[some], axis=(0, 1)) - np.log(hot[some][..., 0].size)
     c = np.where(np.isfinite(c), c, cold.max(axis=(0, 1)))
     for _ in range(4):
         c += 0.6 * (_log_mean(hot[some] - c)[0] - _log_mean(c - cold[some])[0])

@@ -126,10 +126,10 @@ def sample_states(
         chunk = compiled(_LOOP, fixed, group, capacity=schedule.n_samples)
         _, draws = chunk.run(fixed, group, as_plan(schedule))
     else:
-        groups = share(layout.pack, start, seeds, n_spins, layout.long_rows)
+        groups = share(layout.pack, start, seeds, n_spins, layout.lone_cost)
         with Watch(schedule.n_steps) as watch:
             work = n_spins + 2 * len(layout.weights)
-            _, draws = drive(_LOOP, fixed, groups, schedule, watch, work)
+            _, draws = drive(_LOOP, fixed, groups, schedule, watch, work, n_chains=n_chains)
     spins = draws["x"].reshape(*batch, schedule.n_samples, n_spins)
     in_order = [np.array_equal(block, np.arange(n_spins)) for block in observed]
     return [

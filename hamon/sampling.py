@@ -11,7 +11,7 @@ from hamon.diagnostics.holders import Findings
 from hamon.draws import Draws, appended
 from hamon.engine.display import Table
 from hamon.engine.driver import Loop, drive, require_room
-from hamon.engine.groups import chains_first, chains_last, count, joined, share
+from hamon.engine.groups import chains_first, chains_last, count, joined, rows, share
 from hamon.engine.inputs import as_beta, as_count, require_choice
 from hamon.engine.schedule import SamplingSchedule, as_schedule, lengthened
 from hamon.engine.streams import chain_seeds, concrete_key
@@ -23,6 +23,7 @@ CHAIN = Loop(  # over (target, beta), with the state (chains, tuning)
     observe=lambda fixed, state: fixed[0].observe(state[0]) | {"energy": fixed[0].energy(state[0])},
     finish=lambda fixed, records: fixed[0].finish(records),
 )
+DRAWS_ONLY = CHAIN._replace(observe=lambda fixed, state: {"x": fixed[0].observe(state[0])["x"]})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,10 +112,14 @@ def _advance(run: Run, whole: SamplingSchedule, keep_draws: bool) -> Run:
         return target.pack(chains[0]), chains_last(chains[1])
 
     fixed, summed = (target, np.array(run.beta, target.float_type)), None if keep_draws else "x"
-    groups = share(pack, (run.last, run.tuning), run.seeds, target.draw_bytes, target.alone)
+    loop = DRAWS_ONLY if keep_draws and target.traces and "energy" not in run.records else CHAIN
+    groups = share(pack, (run.last, run.tuning), run.seeds, target.draw_bytes, target.lone_cost)
     with Watch(rest.n_steps) as watch:
-        groups, records = drive(CHAIN, fixed, groups, rest, watch, target.work, done, summed)
-    last, tuning = joined([(target.unpack(x), chains_first(y)) for (x, y), _ in groups])
+        groups, records = drive(
+            loop, fixed, groups, rest, watch, target.work, done, summed, n_chains
+        )
+    ends = joined([(target.unpack(x), chains_first(y)) for (x, y), _ in groups])
+    last, tuning = rows(ends, np.s_[:n_chains])
     return replace(
         run, schedule=whole, last=last, tuning=tuning, **appended(run, records, keep_draws)
     )

@@ -16,7 +16,16 @@ from numpy.typing import NDArray
 from hamon import swaps
 from hamon.draws import appended
 from hamon.engine.driver import Loop, drive, require_room
-from hamon.engine.groups import Group, chains_first, chains_last, count, joined, ladder_width, rows
+from hamon.engine.groups import (
+    Group,
+    chains_first,
+    chains_last,
+    count,
+    joined,
+    ladder_width,
+    on_own_device,
+    rows,
+)
 from hamon.engine.schedule import SamplingSchedule, lengthened
 from hamon.engine.watch import Watch
 from hamon.engine.xla import take, take_chains
@@ -151,7 +160,7 @@ def _run(run: "TemperedRun", part: SamplingSchedule, done: int, watch: Watch) ->
         )
         generator = np.random.default_rng([*settings.key, run.stage, number])
         seeds = generator.integers(2**32, size=(len(spare), 2, 2), dtype=np.uint32)
-        return jax.device_put(Group(x, chains_last(seeds)))
+        return on_own_device(Group(x, chains_last(seeds)), number)
 
     def held(x: Replicas) -> Replicas:
         whole = x._replace(state=target.unpack(x.state), lowest=target.unpack(x.lowest))

@@ -53,10 +53,11 @@ def _decide(run: "TemperedRun", left: int, watch: Watch) -> "TemperedRun | None"
         return _restart(run, 2 * _last_length(run), left, watch)
 
     # The ladder looks healthy, which is just when a missed mode would go unnoticed.
-    if _suspects_a_mode(run) and (jumping := run.target.with_jumps(run)):
-        return _restart(replace(run, target=jumping), tuning.FIRST_STAGE, left, watch)
-    if run.miss and run.miss.proved:
-        return None
+    if length or run.short_by <= 1 or _has_doubled(run):
+        if _suspects_a_mode(run) and (jumping := run.target.with_jumps(run)):
+            return _restart(replace(run, target=jumping), tuning.FIRST_STAGE, left, watch)
+        if run.miss and run.miss.proved:
+            return None
     if length:
         return _restart(run, 0, left, watch)
     if (run.short_by <= 1 and run.converged) or left < 2 * run.schedule.steps_per_sample:
@@ -79,6 +80,11 @@ def _draws_to_checkpoint(run: "TemperedRun") -> int:
         return max(0, tuning.stage_schedule(run.tuning_length).n_samples - run.schedule.n_samples)
     gaps = run.schedule.n_samples - 1
     return DRAWS - gaps if gaps < DRAWS else -gaps % 2 ** (gaps.bit_length() - 3)
+
+
+def _has_doubled(run: "TemperedRun") -> bool:
+    gaps = run.schedule.n_samples - 1
+    return gaps >= 2 * DRAWS and gaps.bit_count() == 1
 
 
 def _suspects_a_mode(run: "TemperedRun") -> bool:
@@ -104,8 +110,7 @@ def _last_length(run: "TemperedRun") -> int:
 
 def _has_draws_to_spare(run: "TemperedRun") -> bool:
     """Thinning bounds the memory, and costs little while there are many draws to each new one."""
-    gaps = run.schedule.n_samples - 1
-    if gaps < 2 * DRAWS or gaps & (gaps - 1):
+    if not _has_doubled(run):
         return False
     # Each draw of each pair adds about 1 to the variance of log Z, so its goal needs this many.
     goal = run.settings.max_log_z_error

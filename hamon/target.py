@@ -59,8 +59,9 @@ class Target(ABC):
         work: how many reads from memory that step costs, roughly.
         draw_bytes: the size of one recorded state.
         scale: the typical change of energy in a move at β = 0. Below β = 1 / scale, little happens.
-        alone: whether one chain fills the vector registers by itself.
+        lone_cost: how much slower a chain runs by itself than among many.
         one_distribution: whether all chains sample the same one.
+        is_built_in: whether none of the compiled code is the user's.
         keeps: the values that ``keep`` may take.
         default_budget: of ``nrpt``, as an amount of ``work`` and a least number of rounds.
         float_type: the precision of the energies and of β.
@@ -76,8 +77,9 @@ class Target(ABC):
     work: Any
     draw_bytes: Any
     scale: Any = 1.0
-    alone: Any = False
+    lone_cost: Any = np.inf
     one_distribution: Any = True
+    is_built_in: Any = False
     keeps: Any = ("draws", "spins", "traces", "rungs")
     default_budget: Any = (2e11, 2048)
     float_type: Any = np.float32
@@ -129,6 +131,8 @@ class Target(ABC):
     @abstractmethod
     def draws(self, x: Any) -> Any:
         """The record ``"x"`` as users get it."""
+
+    traces: Any = None  # a function that finds the other records from "x", so that they can wait
 
     def point(self, point: Any) -> Any:
         """One point as users get it."""

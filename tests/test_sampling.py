@@ -5,7 +5,7 @@ from functools import partial
 import jax
 import numpy as np
 import pytest
-from support import compilations, key, output_of, t_limit, z_scores
+from support import compilations, key, output_of, random_model, t_limit, z_scores
 
 import hamon
 from hamon import Ising, SamplingSchedule, sample
@@ -53,6 +53,19 @@ def test_sharing_chains_among_cores_changes_no_chain(shape):
     np.testing.assert_array_equal(many.energy, model.energy(many.spins))
     np.testing.assert_array_equal(many.last_spins, many.spins[:, -1])
     assert len(np.unique(many.last_spins, axis=0)) == 16
+
+
+@pytest.mark.parametrize("model", [MODEL, random_model(0, 30)], ids=["lattice", "irregular"])
+def test_no_chain_depends_on_how_many_there_are(model):
+    """These counts run as single chains, as one padded group, and as several."""
+    runs = [
+        sample(key(0), model, 0.2, SamplingSchedule(3, 21), n_chains=n, init="up")
+        for n in (3, 13, 41)
+    ]
+    for run, n_chains in zip(runs, (3, 13, 41)):
+        np.testing.assert_array_equal(run.spins, runs[-1].spins[:n_chains])
+        np.testing.assert_array_equal(run.last_spins, run.spins[:, -1])
+        np.testing.assert_allclose(run.energy, model.energy(run.spins), atol=1e-4)
 
 
 def test_starts():
@@ -161,8 +174,10 @@ def test_two_devices_and_64_bit_mode_give_the_same_draws(capsys):
     exec(DIGESTS, {"jax": jax, "hamon": hamon})
     expected = capsys.readouterr().out.split()
     sharded = """
-groups = hamon.engine.groups.share(run.target.pack, run.last_spins, run.seeds, 24, False)
+groups = hamon.engine.groups.share(run.target.pack, run.last_spins, run.seeds, 24, 1)
 assert [len(group.state.devices()) for group in groups] == [2]
+ladders = [hamon.engine.groups.on_own_device(run.seeds, i).device for i in range(4)]
+assert ladders == 2 * jax.devices()
 """
     strict = {"JAX_NUMPY_RANK_PROMOTION": "raise", "JAX_NUMPY_DTYPE_PROMOTION": "strict"}
     assert output_of(DIGESTS + sharded, JAX_NUM_CPU_DEVICES="2").split() == expected

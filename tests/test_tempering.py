@@ -370,11 +370,12 @@ def test_the_same_key_gives_the_same_ladders_whatever_the_schedule():
 
 
 @short
-def test_sliders_compile_nothing(torus_run):
+def test_sliders_compile_nothing_within_a_width(torus_run):
     seed = jax.random.key(5)
+    nrpt(seed, TORUS, 1.0, SamplingSchedule(0, 1), n_rungs=8)
     with compilations() as later:
         nrpt(seed, TORUS, 0.3, SamplingSchedule(10, 20), n_rungs=2, n_ladders=3)
-        nrpt(seed, TORUS, 2.0, SamplingSchedule(200, 50, 3), n_rungs=32, swap="stochastic")
+        nrpt(seed, TORUS, 2.0, SamplingSchedule(200, 50, 3), n_rungs=17, swap="stochastic")
         nrpt(seed, TORUS, 0.5, SamplingSchedule(0, 1), betas=[0, 0.1, 0.5], sweeps_per_round=4)
     assert not later
 

@@ -9,8 +9,8 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special
 
 from hamon.diagnostics.holders import is_one_array, read
 from hamon.diagnostics.selection import entry_names
@@ -153,4 +153,4 @@ def normal_scores(batch: NDArray) -> NDArray:
 @lru_cache(maxsize=2)
 def _score_table(size: int) -> NDArray:
     """Blom's scores for the ranks 1, 1.5, 2, ..., size."""
-    return special.ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))
+    return scipy.special.ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))

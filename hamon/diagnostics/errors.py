@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
 
 from hamon.diagnostics import ess
 from hamon.diagnostics.chains import checked, each, per_variable
@@ -84,7 +84,7 @@ def quantile(chains: Any, q: ArrayLike) -> Any:
             value = np.quantile(ordered, level, axis=1)
             count = ess.of_mean((batch <= value[:, None, None]).astype(float))[:, None]
             shape = count * level + 1, count * (1 - level) + 1
-            ranks = size * special.betaincinv(*shape, special.ndtr([-1, 1])) - 1
+            ranks = size * scipy.special.betaincinv(*shape, scipy.special.ndtr([-1, 1])) - 1
             ranks = np.column_stack([np.floor(ranks[:, 0]), np.ceil(ranks[:, 1])])
             ends = np.take_along_axis(
                 ordered, np.nan_to_num(ranks).clip(0, size - 1).astype(int), 1

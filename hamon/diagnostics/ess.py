@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import fft
 
 from hamon.diagnostics.chains import centre, each, each_variable, normal_scores, per_variable, split
 from hamon.engine.inputs import as_count, require_choice
@@ -173,10 +173,12 @@ def _estimator(method: str) -> Callable[[NDArray], NDArray]:
 def _autocovariance(deviations: NDArray) -> NDArray:
     """The autocovariance at every lag, averaged over chains: ``(variables, draws)``."""
     _, chains, draws = deviations.shape
-    size = fft.next_fast_len(2 * draws, real=True)  # padding keeps the ends from wrapping round
-    parts = fft.rfft(deviations, size).view(float)
+    size = scipy.fft.next_fast_len(
+        2 * draws, real=True
+    )  # padding keeps the ends from wrapping round
+    parts = scipy.fft.rfft(deviations, size).view(float)
     squares = np.einsum("vck,vck->vk", parts, parts)
-    return fft.irfft(squares[:, ::2] + squares[:, 1::2], size)[:, :draws] / (chains * draws)
+    return scipy.fft.irfft(squares[:, ::2] + squares[:, 1::2], size)[:, :draws] / (chains * draws)
 
 
 def _first_negative(batch: NDArray) -> NDArray:

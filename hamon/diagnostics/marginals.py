@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special
 
 from hamon.diagnostics import r_hat
 from hamon.diagnostics.holders import CHAIN_COLUMNS, DRAW_COLUMNS, ByChain, is_one_array, read
@@ -118,4 +118,4 @@ def _as_up(samples: Any) -> NDArray:
 
 
 def _entropy(p: NDArray) -> float:
-    return float(min(1.0, np.mean(special.entr(p) + special.entr(1 - p)) / np.log(2)))
+    return float(min(1.0, np.mean(scipy.special.entr(p) + scipy.special.entr(1 - p)) / np.log(2)))

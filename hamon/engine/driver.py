@@ -17,12 +17,13 @@ from jax import Array, lax
 from numpy.typing import NDArray
 
 from hamon.engine.groups import Group
+from hamon.engine.groups import rows as rows_of
 from hamon.engine.inputs import require_memory
 from hamon.engine.parallel import parallel_map
 from hamon.engine.schedule import MAX_STEPS, SamplingSchedule
 from hamon.engine.streams import repeat
 from hamon.engine.watch import Watch
-from hamon.engine.xla import apart, numpy_rules, on_cpu
+from hamon.engine.xla import apart, cpu_options, numpy_rules, once, signature
 
 CHUNK_BYTES = 2**21  # of records, so that the buffer stays in the cache
 CHUNK_WORK = 2**27  # reads from memory: about a twentieth of a second
@@ -54,11 +55,13 @@ def drive(
     work: float,
     done: int = 0,
     summed: str | None = None,
+    n_chains: int | None = None,
 ) -> tuple[list[Group], dict[str, Any]]:
     """Run a schedule on chains that have taken ``done`` steps, each of about ``work`` reads.
 
     Returns the groups as they end, and the records as ``(chains, draws, ...)``, with fewer draws
     if the watch ran out. The record named ``summed`` is only kept as its sum over the draws.
+    Any chains after the first ``n_chains`` are padding, and are not recorded.
     """
     if done + schedule.n_steps > MAX_STEPS:
         raise ValueError(f"A chain can take at most {MAX_STEPS:,} steps; use more, shorter chains.")
@@ -67,7 +70,7 @@ def drive(
     max_steps = max(1, int(CHUNK_WORK / (groups[0].seeds.shape[-1] * work + 1000)))
 
     def allocate(name: str, x: Any) -> NDArray:
-        chains = len(groups) * x.shape[0]
+        chains = n_chains or len(groups) * x.shape[0]
         if name == summed:
             return np.zeros((chains, *x.shape[2:]))
         return _zeros((chains, schedule.n_samples, *x.shape[2:]), x.dtype)
@@ -78,8 +81,8 @@ def drive(
         groups[index], records = chunk.run(fixed, groups[index], plan)
         for name in records:
             for result, record in zip(*map(jax.tree.leaves, (results[name], records[name]))):
-                values = np.asarray(record)[:, : len(draws)]
-                own = result[index * len(values) : (index + 1) * len(values)]
+                own = result[index * len(record) : (index + 1) * len(record)]
+                values = np.asarray(record)[: len(own), : len(draws)]
                 if name == summed:
                     own += values.sum(axis=1, dtype=np.int16 if values.dtype == bool else float)
                 else:
@@ -112,8 +115,7 @@ def program(
     loop: Loop, fixed: Any, group: Group, alone: bool = False, capacity: int | None = None
 ) -> Program:
     """The compiled chunk for arguments of this structure and these shapes."""
-    leaves, structure = jax.tree.flatten((fixed, group))
-    return _program(loop, structure, tuple((x.shape, x.dtype) for x in leaves), alone, capacity)
+    return _program(loop, *signature((fixed, group)), alone, capacity)
 
 
 @lru_cache(MAX_PROGRAMS)  # JAX would keep every program of a function for as long as it exists
@@ -121,24 +123,27 @@ def _program(loop: Loop, structure: Any, shapes: tuple, alone: bool, size: int |
     fixed, group = structure.unflatten(jax.ShapeDtypeStruct(*shape) for shape in shapes)
     seen = jax.eval_shape(numpy_rules()(partial(loop.observe)), fixed, group.state)
     draw_bytes = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(seen))
-    capacity = size or int(np.clip(CHUNK_BYTES // draw_bytes, 4, 1024))
-    empty = jax.tree.map(lambda x: jax.ShapeDtypeStruct((capacity, x.size), x.dtype), seen)
+    capacity = size or 8 * int(np.clip(CHUNK_BYTES // draw_bytes // 8, 1, 512))
+    empty = jax.tree.map(partial(_buffer, capacity), seen)
 
+    @numpy_rules()
     def finish(fixed: Any, records: Any) -> Any:
-        records = jax.tree.map(lambda x, like: x.reshape(capacity, *like.shape), records, seen)
-        return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), loop.finish(fixed, records))
+        records = jax.tree.map(lambda x, like: x.reshape(-1, *like.shape), records, seen)
+        return jax.tree.map(partial(_by_chain, capacity), loop.finish(fixed, records), seen)
 
     @numpy_rules()
     def run(fixed: Any, group: Group, plan: Array) -> tuple[Group, Any]:
         state, records = _record(loop, fixed, group, plan, jax.tree.map(jnp.zeros_like, empty))
         return Group(state, group.seeds), finish(fixed, records)
 
-    # XLA shares even small loops among threads, and then waits for them longer than the work takes.
     large = alone and sum(x.size for x in jax.tree.leaves(group.state)) > 2**16
-    options = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
     nested = size is not None  # inside the caller's jit, where options are not allowed
-    run = jax.jit(run, compiler_options=options if on_cpu() and not (large or nested) else None)
-    return Program(run, capacity, jax.eval_shape(finish, fixed, empty))
+    lanes = group.seeds.shape[-1]
+    wide = getattr(fixed[0], "is_built_in", True) and (lanes == 1 or lanes % 16 == 0)
+    options = None if nested else cpu_options(large, wide)
+    return Program(
+        jax.jit(run, compiler_options=options), capacity, jax.eval_shape(finish, fixed, empty)
+    )
 
 
 def _record(loop: Loop, fixed: Any, group: Group, plan: Array, records: Any) -> tuple[Any, Any]:
@@ -147,14 +152,49 @@ def _record(loop: Loop, fixed: Any, group: Group, plan: Array, records: Any) -> 
     step = partial(loop.step, fixed)
 
     def draw(index: Array, carry: tuple) -> tuple:
-        state, records = carry
+        state, rows, records = carry
         count = jnp.where(index == 0, n_warmup, gap)
         state = repeat(step, state, group.seeds, done + n_warmup + index * gap - count, count)
-        seen = apart(index, lambda: jax.tree.map(jnp.ravel, loop.observe(fixed, state)))
-        write = partial(lax.dynamic_update_index_in_dim, index=index, axis=0)
-        return state, jax.tree.map(write, records, seen)
+        rows = apart(
+            index, lambda: jax.tree.map(partial(_row, index), loop.observe(fixed, state), rows)
+        )
+        return state, rows, jax.tree.map(partial(_write, index), records, rows, shapes)
 
-    return lax.fori_loop(0, n_draws, draw, (group.state, records))
+    shapes = jax.eval_shape(loop.observe, fixed, group.state)
+    state, _, records = lax.fori_loop(0, n_draws, draw, (group.state, rows_of(records, 0), records))
+    return state, records
+
+
+# Eight draws of a bool share a byte until the chunk ends, so that putting them in order, which
+# XLA does one element at a time, costs an eighth as much.
+
+
+def _buffer(capacity: int, x: Any) -> jax.ShapeDtypeStruct:
+    if x.dtype == bool:
+        return jax.ShapeDtypeStruct((-(-capacity // 8), x.size), np.uint8)
+    return jax.ShapeDtypeStruct((capacity, x.size), x.dtype)
+
+
+def _row(index: Array, x: Array, previous: Array) -> Array:
+    if x.dtype != bool:
+        return x.ravel()
+    bit = (1 << index % 8).astype(np.uint8)
+    return jnp.where(x.ravel(), previous | bit, previous & ~bit)
+
+
+def _write(index: Array, records: Array, row: Array, like: Any) -> Array:
+    return lax.dynamic_update_index_in_dim(
+        records, row, index // 8 if like.dtype == bool else index, 0
+    )
+
+
+def _by_chain(capacity: int, records: Array, like: Any) -> Array:
+    records = jnp.moveaxis(records, -1, 0)
+    if like.dtype != bool:
+        return records
+    flat = once(records.reshape(*records.shape[:2], 1, -1))
+    flags = flat & (np.uint8(1) << np.arange(8, dtype=np.uint8))[:, None] != 0
+    return flags.reshape(len(records), -1, *records.shape[2:])[:, :capacity]
 
 
 def _zeros(shape: tuple[int, ...], dtype: Any) -> NDArray:

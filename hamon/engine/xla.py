@@ -23,6 +23,18 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
+def cpu_options(threads: bool = False, wide: bool = False) -> dict[str, Any] | None:
+    """Compiler options. Only large arrays gain from ``threads``.
+
+    ``wide`` allows 512-bit vectors. LLVM can abort on those where a row fills only part of one,
+    so it is for our own moves alone, on one chain or a multiple of 16.
+    """
+    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512} if wide else {}
+    if not threads:  # XLA shares out even small loops, and waits longer than the work takes
+        options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
+    return options if on_cpu() else None
+
+
 def apart(index: Array, function: Callable[[], Any]) -> Any:
     """``function()``, compiled apart from whatever uses its result.
 
@@ -52,8 +64,14 @@ def column_sums(x: Array) -> Array:
     while len(x) >= 8:
         size = len(x) // 8
         leftovers += list(x[8 * size :])
-        x = once(sum(jnp.split(x[: 8 * size], 8)))
-    return sum([*x, *leftovers], jnp.zeros(x.shape[1:], x.dtype))
+        x = once(_pairwise(jnp.split(x[: 8 * size], 8)))
+    return _pairwise([*x, *leftovers] or [jnp.zeros(x.shape[1:], x.dtype)])
+
+
+def _pairwise(terms: list[Array]) -> Array:
+    """A sum whose additions need not wait for one another."""
+    half = len(terms) // 2
+    return _pairwise(terms[:half]) + _pairwise(terms[half:]) if half else terms[0]
 
 
 def contract(a: Array, b: Array) -> Array:
@@ -66,6 +84,12 @@ def numpy_rules() -> Iterator[None]:
     """Broadcast and mix dtypes as NumPy does, whatever the user has set. Also a decorator."""
     with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
         yield
+
+
+def signature(tree: Any) -> tuple:
+    """All that decides whether a pytree can reuse a compiled program."""
+    leaves, structure = jax.tree.flatten(tree)
+    return structure, tuple((x.shape, x.dtype) for x in leaves)
 
 
 def is_traced(*values: Any) -> bool:

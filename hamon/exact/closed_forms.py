@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from hamon.engine.inputs import as_beta, as_count
 
@@ -75,8 +76,6 @@ def onsager(beta: float) -> Limit:
     >>> round(onsager(CRITICAL_BETA).energy ** 2, 9)
     2.0
     """
-    from scipy import integrate, special  # slow to import, and needed only here
-
     beta = as_beta(beta)
     if beta == 0:
         return Limit(float(np.log(2)), 0.0, 0.0)
@@ -87,7 +86,9 @@ def onsager(beta: float) -> Limit:
     def integrand(angle: float) -> float:
         return np.log((1 + np.hypot(np.cos(angle), gap * np.sin(angle))) / 2)
 
-    log_z = np.logaddexp(2 * beta, -2 * beta) + integrate.quad(integrand, 0, np.pi / 2)[0] / np.pi
-    elliptic = gap * special.ellipkm1(gap**2) if gap else 0.0
+    log_z = (
+        np.logaddexp(2 * beta, -2 * beta) + scipy.integrate.quad(integrand, 0, np.pi / 2)[0] / np.pi
+    )
+    elliptic = gap * scipy.special.ellipkm1(gap**2) if gap else 0.0
     order = (1 - (sech_squared / tanh**2) ** 2) ** (1 / 8) if beta > CRITICAL_BETA else 0.0
     return Limit(float(log_z), float(-(1 + 2 / np.pi * elliptic) / tanh), float(order))

@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import csgraph
+from scipy import sparse
 
 from hamon.ising import graphs
 from hamon.ising.model import Ising
@@ -22,7 +22,7 @@ def sweep_order(model: Ising) -> list[int]:
     """The cheapest of several orders for each connected part, or a refusal."""
     edges = model.edges[model.weights != 0]
     neighbours = graphs.neighbour_lists(edges, model.n_spins)
-    part = csgraph.connected_components(graphs.adjacency(edges, model.n_spins))[1]
+    part = sparse.csgraph.connected_components(graphs.adjacency(edges, model.n_spins))[1]
     order = []
     for members in np.split(np.argsort(part, kind="stable"), np.cumsum(np.bincount(part))[:-1]):
         best_cost, best = np.inf, None

@@ -11,6 +11,7 @@ from hamon.diagnostics.r_hat import of_two_state_means
 from hamon.diagnostics.selection import subject
 from hamon.engine.display import Table, read_only, with_error
 from hamon.ising.clamps import Conditional
+from hamon.ising.model import Ising
 
 
 class SpinMembers:
@@ -18,6 +19,7 @@ class SpinMembers:
 
     model: Any
     records: Any
+    traces: Any
     totals: Any
     last: Any
     draws: Any
@@ -40,7 +42,7 @@ class SpinMembers:
     def magnetization(self) -> NDArray:
         """The mean spin of each draw, ``(chains, draws)``."""
         self._require_spins("magnetization")
-        return read_only(self.records["spin_sum"].astype(float) / self.model.n_spins)
+        return read_only(self.traces["spin_sum"].astype(float) / self.model.n_spins)
 
     @property
     def spin_means(self) -> NDArray:
@@ -64,7 +66,7 @@ class SpinMembers:
         return self.last.astype(np.int32)
 
     def _require_spins(self, name: str) -> None:
-        if "spin_sum" not in self.records:
+        if not isinstance(self.model, Ising):
             raise AttributeError(f"Only a run of an Ising model has {name}; use run.draws.")
 
 

@@ -33,18 +33,21 @@ def update_blocks(layout: Layout, spins: Array, stream: Array, redraw: Callable)
 
 def neighbour_sums(stage: Stage, tile: Any, spins: Array) -> Array:
     """Σⱼ Jᵢⱼsⱼ for each spin i of one tile, shape ``(width, chains)``."""
-    n_tiles, reads, width = stage.weights.shape
-    weights = stage.weights[0] if n_tiles == 1 else apart(tile, lambda: stage.weights[tile])
+    _, reads, width = stage.weights.shape
+    weights = stage.weights[tile]
     if stage.kind == "window":
         window = spins[stage.where[0] :][:reads]
         return column_sums(weights * window)[None] if width == 1 else contract(weights, window)
     if stage.kind == "shifts":
         rows = [spins[stage.start + shift :][:width] for shift in stage.where]
-    elif reads <= 8 and n_tiles == 1:
+    elif reads <= 16:
         rows = [take(spins, slots) for slots in stage.neighbours[tile]]
     else:
-        terms = weights[..., None] * take(spins, stage.neighbours[tile])
-        return contract(jnp.ones(reads, jnp.float32), terms)
+        eighths = zip(weights.reshape(8, -1, 1), stage.neighbours[tile].reshape(8, -1))
+        terms = sum(weight * take(spins, slots) for weight, slots in eighths)
+        return contract(
+            jnp.ones(reads // 8, jnp.float32), jnp.reshape(terms, (-1, width, spins.shape[1]))
+        )
     zero = jnp.zeros((width, spins.shape[1]), jnp.float32)
     return sum((weight[:, None] * row for weight, row in zip(weights, rows)), zero)
 
@@ -78,6 +81,21 @@ def energy(layout: Layout, spins: Array) -> Array:
         terms = by_fields if layout.last_block else by_matrix
         return -column_sums(jnp.concatenate([separately(terms, stage) for stage in layout.stages]))
     return -column_sums(layout.biases[:, None] * spins) - column_sums(separately(by_edges))
+
+
+def energies(layout: Layout, up: Array) -> Array:
+    """``energy`` of stored draws, ``(32 k, n)``. They go into slots as words of 32 at a time."""
+    bits = jnp.arange(32, dtype=jnp.uint32)
+
+    def of_32(up: Array) -> Array:
+        words = apart(layout.slot[0], lambda: column_sums(up.astype(jnp.uint32) << bits[:, None]))
+        words = apart(layout.slot[0], lambda: take(words, layout.spin.clip(0)))
+        spins = apart(
+            layout.slot[0], lambda: jnp.where(words[:, None] >> bits & 1, 1, -1).astype(jnp.float32)
+        )
+        return energy(layout, spins)
+
+    return lax.map(of_32, up.reshape(-1, 32, up.shape[1])).ravel()
 
 
 def spin_sum(layout: Layout, spins: Array) -> Array:

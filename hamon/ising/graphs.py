@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from scipy.sparse import csgraph
 
 from hamon.engine.inputs import as_numbers, first_where
 
@@ -96,7 +95,7 @@ def colour(edges: NDArray, n_spins: int) -> NDArray:
     # copies of a spin are then connected only if the graph has a cycle of odd length.
     crossing = np.concatenate([edges + np.array([0, n_spins]), edges + np.array([n_spins, 0])])
     doubled = sparse.coo_array((np.ones(len(crossing)), crossing.T), shape=(2 * n_spins,) * 2)
-    one, other = csgraph.connected_components(doubled, directed=False)[1].reshape(2, n_spins)
+    one, other = sparse.csgraph.connected_components(doubled, directed=False)[1].reshape(2, n_spins)
     if (one != other).all():
         return (one > other).astype(np.intp)
 

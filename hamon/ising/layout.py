@@ -79,9 +79,11 @@ class Layout:
         return self.spin >= 0 if self.clamped is None else (self.spin >= 0) & ~self.clamped
 
     @property
-    def long_rows(self) -> bool:
-        """Whether this is a lattice so large that one chain fills the vector registers."""
-        return len(self.slot) >= 2048 and all(stage.kind == "shifts" for stage in self.stages)
+    def lone_cost(self) -> float:
+        """How much slower one chain is by itself. A lattice's rows fill the vector registers."""
+        if all(stage.kind == "shifts" for stage in self.stages):
+            return 1 if len(self.slot) >= 2048 else 2
+        return 3.5
 
     def pack(self, spins: NDArray) -> NDArray:
         """``(chains, n)`` spins as ``(slots, chains)``."""
@@ -197,7 +199,10 @@ def _stage(grid: NDArray, start: int, rows: Any) -> Stage:
         weights = table(source - source.min(), rows.data, -1)
         return Stage(weights, grid, None, start, "window", (int(source.min()),))
     read = np.arange(len(source)) - rows.indptr[position]
-    return Stage(table(read, rows.data, -1), grid, table(read, source, 0), start, "table", ())
+    # Many reads are made in eight equal parts.
+    spare = ((0, 0), (0, -degree.max() % 8 * (degree.max() > 16)), (0, 0))
+    weights = np.pad(table(read, rows.data, -1), spare, constant_values=-1)
+    return Stage(weights, grid, np.pad(table(read, source, 0), spare), start, "table", ())
 
 
 def _moved(stage: Stage, by: int) -> Stage:

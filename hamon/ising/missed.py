@@ -12,8 +12,8 @@ known, −log Z can stand in for the two terms in x, and the bound is then on lo
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special
 
 from hamon.ising.model import Ising
 from hamon.ising.scouts import MeanFields
@@ -50,7 +50,9 @@ def weigh(
     # A quick look at every cut that may be short, and then a careful one at the likeliest few.
     short = [k for k, cut in enumerate(cuts) if cut.expected > 1.2 * shares[k]]
     guesses = {
-        k: special.expit(_trials(model, beta, cuts[k], up, inside[..., k], max_log_z, 4)[0].mean())
+        k: scipy.special.expit(
+            _trials(model, beta, cuts[k], up, inside[..., k], max_log_z, 4)[0].mean()
+        )
         - shares[k]
         for k in short
     }
@@ -58,7 +60,7 @@ def weigh(
     for k in sorted(guesses, key=lambda k: -guesses[k])[:N_TESTED]:
         logs, x, y = _trials(model, beta, cuts[k], up, inside[..., k], max_log_z, N_TRIALS)
         lowest = logs.mean() - 3 * logs.std() / np.sqrt(len(logs))
-        share, proved = missing_share(special.expit(lowest), inside[..., k], max_ess)
+        share, proved = missing_share(scipy.special.expit(lowest), inside[..., k], max_ess)
         if share > 0:
             energies = model.energy(y)
             shifts = {"energy": (energies - model.energy(x)).mean(), "spin": (y - x).mean(axis=0)}
@@ -75,7 +77,10 @@ def _cuts(beta: float, modes: MeanFields, sampled: NDArray, max_log_z: float) ->
     pairs = [pair for k in range(1, count) for pair in ((0, k), (k, 0))]
     cuts = []
     for b, a in [*pairs, *((b, count) for b in range(count))]:
-        expected, differ = special.expit(log_z[b] - log_z[a]), np.abs(means[b] - means[a]) > 0.1
+        expected, differ = (
+            scipy.special.expit(log_z[b] - log_z[a]),
+            np.abs(means[b] - means[a]) > 0.1,
+        )
         if expected > 1e-6 and differ.any():
             plane = (pulls[b] - pulls[a]) * differ, (norms[b] - norms[a]) @ differ
             cuts.append(
@@ -99,7 +104,10 @@ def _trials(
         return np.array([-1e30]), x, y
 
     def log_weight(spins: NDArray, fields: NDArray) -> NDArray:
-        return -beta * model.energy(spins) - special.log_expit(2 * beta * fields * spins) @ redrawn
+        return (
+            -beta * model.energy(spins)
+            - scipy.special.log_expit(2 * beta * fields * spins) @ redrawn
+        )
 
     x, y = x[arrived], y[arrived]
     old = max_log_z if cut.other_fields is None else log_weight(x, cut.other_fields)

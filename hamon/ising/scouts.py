@@ -10,9 +10,9 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse, special
-from scipy.sparse import linalg
+from scipy import sparse
 
 from hamon.ising.model import Ising
 
@@ -109,13 +109,13 @@ def bound(model: Ising, beta: float, fields: NDArray) -> NDArray:
     """−β⟨E⟩_q + entropy(q) for each row of fields."""
     means = np.tanh(beta * fields)
     energy = model.offset - (means * (model.biases + (model.couplings @ means.T).T / 2)).sum(axis=1)
-    entropy = special.entr((1 + means) / 2) + special.entr((1 - means) / 2)
+    entropy = scipy.special.entr((1 + means) / 2) + scipy.special.entr((1 - means) / 2)
     return entropy.sum(axis=1) - beta * energy
 
 
 def log_weights(model: Ising, beta: float, modes: MeanFields, spins: NDArray) -> NDArray:
     """−βE − log q of each state, for the mode q that suits it best. A perfect q gives log Z."""
-    log_q = special.log_expit(2 * beta * modes.fields[:, None] * spins).sum(axis=2)
+    log_q = scipy.special.log_expit(2 * beta * modes.fields[:, None] * spins).sum(axis=2)
     return -beta * model.energy(spins) - log_q.max(axis=0)
 
 
@@ -124,9 +124,11 @@ def _patterns(couplings: sparse.csr_array, count: int) -> NDArray:
     n_spins = couplings.shape[0]
     vectors = np.random.default_rng(0).standard_normal(n_spins, np.float32)
     if couplings.count_nonzero() and n_spins > count + 1:
-        with suppress(linalg.ArpackError):  # then the other starts must do
+        with suppress(sparse.linalg.ArpackError):  # then the other starts must do
             unit = couplings / abs(couplings).max()
-            vectors = linalg.eigsh(unit, count, which="LA", v0=vectors, tol=0.03, maxiter=10)[1]
+            vectors = sparse.linalg.eigsh(
+                unit, count, which="LA", v0=vectors, tol=0.03, maxiter=10
+            )[1]
     return np.sign(vectors).reshape(n_spins, -1)
 
 

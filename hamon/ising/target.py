@@ -12,6 +12,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from hamon.diagnostics.holders import Findings
+from hamon.engine.batches import in_batches
 from hamon.engine.display import Table
 from hamon.engine.driver import require_room
 from hamon.engine.inputs import as_spins, by_label, require_choice
@@ -88,7 +89,8 @@ class Spins(Target):
     size = property(lambda self: self.model.n_spins + len(self.model.edges))
     draw_bytes = property(lambda self: self.model.n_spins)
     scale = property(lambda self: scouts.field_scale(self.conditional.model))
-    alone = property(lambda self: self.layout.long_rows and self.views is None)
+    is_built_in = property(lambda self: self.views is None)
+    lone_cost = property(lambda self: self.layout.lone_cost if self.views is None else 4)
 
     @property
     def work(self) -> int:  # type: ignore[override]
@@ -133,6 +135,13 @@ class Spins(Target):
         spins *= 2
         spins -= 1
         return spins
+
+    def traces(self, up: NDArray) -> dict[str, NDArray]:  # type: ignore[override]
+        states = up.reshape(-1, up.shape[-1])
+        batch = 32 * int(np.clip(2**15 // up.shape[2], 1, 64))
+        energy = in_batches(fields.energies, self.layout, states, batch).reshape(up.shape[:2])
+        ups = up.view(np.uint8).sum(axis=2, dtype=np.uint16 if up.shape[2] < 2**16 else int)
+        return {"energy": energy, "spin_sum": 2.0 * ups - up.shape[2]}
 
     def point(self, point: NDArray) -> NDArray:
         return point.astype(np.int32)
@@ -237,13 +246,16 @@ def restore(stored: dict[str, Any], model: Any, move: Any) -> Spins:
 
 
 def layout_of(model: Ising, clamped: NDArray | None = None) -> Layout:
-    """The model arranged for the moves. The latest arrangement of each graph is remembered."""
+    """The model arranged for the moves. A graph's last few sets of clamps are remembered."""
     clamped = np.zeros(model.n_spins, bool) if clamped is None else clamped
 
     def remembered(owner: Any, make: Any) -> Layout:
-        if owner not in _layouts or not np.array_equal(_layouts[owner][0], clamped):
-            _layouts[owner] = clamped, make()
-        return _layouts[owner][1]
+        known, name = _layouts.setdefault(owner, {}), clamped.tobytes()
+        if name not in known:
+            if len(known) == 4:
+                del known[next(iter(known))]
+            known[name] = make()
+        return known[name]
 
     def arranged() -> Layout:
         return arrange(model.edges, model.n_spins, [b[~clamped[b]] for b in model.blocks])

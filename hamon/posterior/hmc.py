@@ -58,13 +58,15 @@ def hmc(density: Callable, x: Array, tuning: Tuning, stream: Array) -> tuple[Arr
     log_ratio = gain + (jitter**2 - jitter_back**2) / 2
     accepted = jnp.log(uniform(stream, 0, 1)[0]) < log_ratio  # false for NaN
 
-    # Aim for a Gaussian's |gradient| · scale, and for paths that seldom turn back or hit a wall.
+    # Aim for curvature · scale² = 1, and for paths that seldom turn back or hit a wall.
     walled = end.log_density == -jnp.inf
     turned = ((y - x) / scale * momentum).sum(axis=0) < 0
     tuning = nudged(
         tuning,
         step=jnp.nan_to_num(jnp.exp(jnp.minimum(gain, 0))) - ACCEPTANCE,
-        scale=jnp.where(jnp.abs(start.gradient) * scale < 0.67, 0.3, -0.3),
+        scale=jnp.where(
+            jnp.abs(end.gradient - start.gradient) * scale**2 <= jnp.abs(y - x), 0.3, -0.3
+        ),
         leaps=(accepted * (TURNING - turned) - walled) / 2,
     )
     tuning["leaps"] = tuning["leaps"].clip(2, MAX_LEAPS)

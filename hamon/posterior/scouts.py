@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special
 
 from hamon.posterior.survey import Survey
 
@@ -48,9 +48,9 @@ def scout(survey: Survey, beta: float) -> Gaussians | None:
             found.append(fit(density, peak, survey.spread))
     # A peak can be endlessly high and hold nothing, like the tip of a funnel. A chain that started
     # there would never leave, so drop any that the prior's own draws beat by far.
-    from_prior = special.logsumexp(-beta * survey.energies[np.isfinite(survey.energies)]) - np.log(
-        len(survey.energies)
-    )
+    from_prior = scipy.special.logsumexp(
+        -beta * survey.energies[np.isfinite(survey.energies)]
+    ) - np.log(len(survey.energies))
     floor = from_prior + survey.log_prior_constant - 10
     found = sorted((mode for mode in found if mode[2] > floor), key=lambda mode: -mode[2])
     if not found:

@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jax import Array
 from numpy.typing import NDArray
-from scipy import special
 
 from hamon.engine.batches import batched
 from hamon.engine.groups import rows
@@ -25,7 +25,8 @@ class Survey:
     def __init__(self, posterior: Posterior) -> None:
         self.posterior = posterior
         example = _traced("draw_prior", posterior.draw_prior, jax.random.key(0))
-        self.leaves, self.structure = jax.tree.flatten(example)
+        self.leaves = jax.tree.leaves(example)
+        self.structure: Any = jax.tree.structure(example)
         self.size = sum(leaf.size for leaf in self.leaves)
         if not self.size:
             raise ValueError("draw_prior returned no numbers; return one x, any pytree of arrays.")
@@ -45,9 +46,8 @@ class Survey:
         self.log_likelihood = batched(
             lambda x: self.dtype.type(0) + posterior.log_likelihood(self.tree(x)), 32
         )
-        self.constrain = posterior.constrain and batched(
-            lambda x: posterior.constrain(self.tree(x)), 512
-        )  # type: ignore[misc]
+        constrain = posterior.constrain
+        self.constrain = constrain and batched(lambda x: constrain(self.tree(x)), 512)
         self.points = self.prior_draws(np.random.default_rng(0), n_draws)
         self.vectors = self.flatten(self.points)
         if (self.vectors == self.vectors[0]).all():
@@ -142,7 +142,7 @@ class Survey:
             return 0.0
         ordered, n = np.sort(self.vectors.astype(float), axis=0), len(self.vectors)
         gaps = np.log(np.maximum(ordered[4:] - ordered[:-4], 1e-300)).mean(axis=0)
-        entropy = np.sum(gaps - special.digamma(4) + special.digamma(n + 1))
+        entropy = np.sum(gaps - scipy.special.digamma(4) + scipy.special.digamma(n + 1))
         slack = 3 * np.sqrt(self.size / n) + 20 * self.size / n
         return float(self.log_prior(self.points).mean() + entropy + slack)
 
