@@ -25,7 +25,7 @@ handouts: $(READY)
 
 # PyPI's `hamon` is a peer and needs Python 3.12, so the benchmark has an environment of its own.
 BENCH_PYTHON ?= python3.12
-bench: .venv-bench/ready
+bench: .venv-bench/ready $(READY)
 	.venv-bench/bin/python benchmarks/run.py $(ONLY)
 
 clean:

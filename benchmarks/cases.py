@@ -27,3 +27,20 @@ CASES = {
     "hubs, 5,000": lambda: (glass(Ising.from_networkx(nx.barabasi_albert_graph(5000, 2, 0))), 0.2),
     "dense, 256": lambda: (glass(Ising.from_networkx(nx.complete_graph(256))), 0.04),
 }
+
+
+def random_cases() -> list:
+    """Three more, with sizes and numbers of chains that are new each time the benchmark runs."""
+    generator = np.random.default_rng()
+    rows, columns, n_sparse, n_dense = generator.integers(
+        [15, 15, 500, 60], [150, 150, 8000, 160]
+    ).tolist()
+    makers = {
+        f"drawn: open {rows}×{columns}": lambda: (glass(Ising.lattice((rows, columns))), 0.3),
+        f"drawn: sparse, {n_sparse:,}": lambda: (
+            glass(Ising.from_networkx(nx.gnm_random_graph(n_sparse, 2 * n_sparse, 1))),
+            0.3,
+        ),
+        f"drawn: dense, {n_dense}": lambda: (glass(Ising.from_matrix(1 - np.eye(n_dense))), 0.04),
+    }
+    return [(name, make, [int(generator.integers(2, 101))]) for name, make in makers.items()]

@@ -21,3 +21,27 @@ def row(*cells: object) -> None:
         for x in cells
     )
     print("|", " | ".join(texts).replace("nan", "–"), "|", flush=True)
+
+
+def draw_ratios(ratios: dict[tuple[str, int], float], path: Path) -> None:
+    """One row for each model, and one dot for each number of chains."""
+    import matplotlib.pyplot as plt
+
+    from hamon import plots
+
+    plots.use_style()
+    ax = plots.figure(height=4)
+    markers = {1: "o", 4: "s", 12: "^", 32: "D"}
+    models = list(dict.fromkeys(name for name, _ in ratios))
+    for (name, chains), ratio in ratios.items():
+        known = chains in markers
+        colour = plots.COLOURS[list(markers).index(chains)] if known else "0.4"
+        label = f"{chains} chain{'s' * (chains > 1)}" if known else "other"
+        ax.plot(ratio, models.index(name), markers.get(chains, "x"), color=colour, label=label)
+    ax.set_yticks(range(len(models)), models)
+    ax.set(xlabel="times as fast as the fastest peer", xlim=(0, None), ylim=(len(models), -1))
+    ax.grid(axis="y", color="0.92")
+    plots.legend(plots.limit_line(ax, 1, vertical=True), columns=5)
+    path.parent.mkdir(exist_ok=True)
+    with plt.rc_context({"svg.fonttype": "none"}):
+        ax.figure.savefig(path, metadata={"Date": None})

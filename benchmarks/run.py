@@ -21,40 +21,41 @@ ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))  # here `hamon` is ours; the peers' workers do not get this path
 os.environ["TQDM_DISABLE"] = "1"
 
+import evidence  # noqa: E402
 import features  # noqa: E402
-from cases import CASES, glass  # noqa: E402
-from report import heading, row  # noqa: E402
+from cases import CASES, glass, random_cases  # noqa: E402
+from report import draw_ratios, heading, row  # noqa: E402
 
 import hamon  # noqa: E402
 
-OURS = {"sample", "sample_states", "nrpt", "diagnose", "solve", "arrays"}
+OURS = {"sample", "energy", "sample_states", "nrpt", "diagnose", "solve", "arrays"}
 PEERS = ("thrml", "pypi", "dwave")
-TIME_LIMIT = 200
+OLDER_PYTHON = str(ROOT / ".venv/bin/python")  # the course's own environment
+TIME_LIMIT = 300
 
 
-def measure(job: str, who: str, data: dict, **options: int) -> dict:
+def measure_each(job: str, who: str, data: dict, variants: list, python: str = "") -> list[dict]:
     """Run a worker. A peer that runs out of time or memory gets NaN; we must finish."""
     with tempfile.TemporaryDirectory() as folder:
         file = f"{folder}/input.npz"
         np.savez(file, **data)
         environment = os.environ | {"PYTHONPATH": str(ROOT) if who in OURS else ""}
-        command = [
-            sys.executable,
-            ROOT / "benchmarks/worker.py",
-            job,
-            who,
-            file,
-            json.dumps(options),
-        ]
+        command = [python or sys.executable, ROOT / "benchmarks/worker.py", job, who, file]
+        options = {"env": environment, "capture_output": True, "check": True, "timeout": TIME_LIMIT}
         try:
-            done = subprocess.run(
-                command, env=environment, capture_output=True, check=True, timeout=TIME_LIMIT
-            )
+            done = subprocess.run([*command, json.dumps(variants)], **options)
         except subprocess.SubprocessError as error:
             if who in OURS or getattr(error, "returncode", -1) > 0:
                 raise RuntimeError(error.stderr.decode()) from None
-            return dict.fromkeys(("setup", "first", "warm", "peak", "answer"), np.nan)
-        return json.loads(done.stdout.splitlines()[-1]) | {"answer": np.load(file + ".answer.npy")}
+            return [dict.fromkeys(("setup", "first", "warm", "peak", "answer"), np.nan)] * len(
+                variants
+            )
+        answer = {"answer": np.load(file + ".answer.npy")}
+        return [result | answer for result in json.loads(done.stdout.splitlines()[-1])]
+
+
+def measure(job: str, who: str, data: dict, **options: int) -> dict:
+    return measure_each(job, who, data, [options])[0]
 
 
 def as_data(model: hamon.Ising, beta: float) -> dict:
@@ -79,33 +80,47 @@ def check_draws(name: str, model: hamon.Ising, beta: float, spins: np.ndarray) -
 
 
 def gibbs() -> None:
-    everyone = ("sample", "sample_states", *PEERS)
-    names = ("`sample`", "`sample_states`", "THRML", "PyPI hamon", "D-Wave")
-    heading("Gibbs: million updates per second", "Model", "Chains", *names, "Ratios")
-    ratios, starts = [], []
-    cases = {name: make for name, make in CASES.items() if re.search(os.getenv("MATCH", ""), name)}
-    for name, make in cases.items():
+    ours = [("sample", ""), ("energy", ""), ("sample", OLDER_PYTHON), ("sample_states", "")]
+    names = ("`sample`", "with `energy`", "older JAX", "`sample_states`")
+    peers = ("THRML", "PyPI hamon", "D-Wave")
+    heading("Gibbs: million updates per second", "Model", "Chains", *names, *peers, "Ratio")
+    cases = [(name, make, [32, 12, 4, 1]) for name, make in CASES.items()] + random_cases()
+    ratios, starts = {}, {}
+    for name, make, counts in cases:
+        if not re.search(os.getenv("MATCH", ""), name):
+            continue
         model, beta = make()
         data, reads = as_data(model, beta), model.n_spins + 2 * len(model.edges)
-        for who in everyone[:2]:
-            warm = measure("gibbs", who, data, chains=32, sweeps=3, warmup=100)
-            check_draws(name, model, beta, warm["answer"])
-        for chains in (1, 32):
-            sweeps = max(20, int((1e8 if chains == 1 else 3e8) / (chains * reads)))
-            results = [
-                measure("gibbs", who, data, chains=chains, sweeps=sweeps) for who in everyone
-            ]
-            updates = chains * (sweeps - 1) * model.n_spins / 1e6
-            speeds = np.array([updates / result["warm"] for result in results])
-            ratios.append(speeds[:2] / np.nanmax(speeds[2:]))
-            row(name, chains, *speeds, "{:.1f}×, {:.1f}×".format(*ratios[-1]))
-        starts.append(
-            [f"{r['setup'] + r['first'] - r['warm']:.1f} s, {r['peak']:,.0f} MB" for r in results]
+        variants = [{"chains": n, "sweeps": max(20, int(2e8 / (n * reads)))} for n in counts]
+        updates = np.array(
+            [x["chains"] * (x["sweeps"] - 1) * model.n_spins / 1e6 for x in variants]
         )
-    print("\nGeometric mean of the ratios: {:.1f}× and {:.1f}×.".format(*stats.gmean(ratios)))
-    heading("Gibbs, 32 chains: time to import, build and compile; peak memory", "Model", *names)
-    for name, cells in zip(cases, starts):
-        row(name, *cells)
+        results = []
+        for who, python in [*ours, *((peer, "") for peer in PEERS)]:
+            checked = [{"chains": 32, "sweeps": 3, "warmup": 100}] * who.startswith("sample")
+            results.append(measure_each("gibbs", who, data, variants + checked, python))
+            if checked:
+                check_draws(name, model, beta, results[-1].pop()["answer"])
+        speeds = np.array([updates / [x["warm"] for x in result] for result in results]).T
+        for chains, speed in list(zip(counts, speeds))[::-1]:
+            ratios[name, chains] = speed[: len(ours)] / np.nanmax(speed[len(ours) :])
+            row(name, chains, *speed, f"{ratios[name, chains][0]:.1f}×")
+        firsts = [result[0] for result in (results[0], *results[len(ours) :])]
+        starts[name] = [
+            f"{r['setup'] + r['first'] - r['warm']:.1f} s, {r['peak']:,.0f} MB" for r in firsts
+        ]
+    table = np.array(list(ratios.values()))
+    for label, values in [("Geometric mean", stats.gmean(table)), ("Least", table.min(axis=0))]:
+        row(f"**{label} of the ratios**", "", *(f"{x:.1f}×" for x in values), *[""] * 4)
+    draw_ratios({case: values[0] for case, values in ratios.items()}, ROOT / "_build/speed.svg")
+    heading(
+        "Gibbs, 32 chains: time to import, build and compile; peak memory",
+        "Model",
+        names[0],
+        *peers,
+    )
+    for name in filter(CASES.__contains__, starts):
+        row(name, *starts[name])
 
 
 def first_draw() -> None:
@@ -127,23 +142,35 @@ def first_draw() -> None:
 
 def tempering() -> None:
     columns = ("Rounds/s", "Round trips/s", "Compile (s)", "Peak (MB)", "Ratio")
-    heading("Tempering with the same 32 rungs", "Model", "Library", *columns)
+    heading("Tempering: one ladder of the same 32 rungs", "Model", "Library", *columns)
     glass_3d = glass(hamon.Ising.lattice((8, 8, 8), periodic=True))
-    for name, model in [("course model", CASES["course model, 20²"]()[0]), ("3D ±J, 8³", glass_3d)]:
+    models = {"course model": CASES["course model, 20²"]()[0], "3D ±J, 8³": glass_3d}
+    for name, model in models.items():
         tuned = hamon.nrpt(jax.random.key(0), model, 0.8, n_rungs=32)
-        if name == "course model":
-            assert abs(tuned.log_z - hamon.solve(model, 0.8).log_z) < 5 * tuned.log_z_error
         data, rounds, baseline = as_data(model, 0.8) | {"betas": tuned.betas}, 20_000, None
-        for label, who, ladders in [
-            ("PyPI hamon", "pypi", 1),
-            ("`nrpt`, 1 ladder", "nrpt", 1),
-            ("`nrpt`, 4 ladders", "nrpt", 4),
+        for label, who, python in [
+            ("PyPI hamon", "pypi", ""),
+            ("`nrpt`", "nrpt", ""),
+            ("`nrpt`, older JAX", "nrpt", OLDER_PYTHON),
         ]:
-            r = measure("tempering", who, data, rounds=rounds, ladders=ladders)
-            speed = ladders * rounds / r["warm"]
+            (r,) = measure_each("tempering", who, data, [{"rounds": rounds, "ladders": 1}], python)
+            speed = rounds / r["warm"]
             baseline = baseline or speed
             trips, compiling = r["answer"] / r["warm"], r["first"] - r["warm"]
             row(name, label, speed, trips, compiling, r["peak"], f"{speed / baseline:.1f}×")
+
+    heading(
+        "`nrpt` with no settings, to a converged answer",
+        "Model",
+        "From a cold start (s)",
+        "Again (s)",
+        "Peak (MB)",
+    )
+    for name, model in models.items():
+        r = measure("converging", "nrpt", as_data(model, 0.8))
+        if name == "course model":
+            assert abs(r["answer"][0] - hamon.solve(model, 0.8).log_z) < 5 * r["answer"][1]
+        row(name, r["setup"] + r["first"], r["warm"], r["peak"])
 
 
 def compare(label: str, job: str, ours: str, peer: str, data: dict) -> tuple:
@@ -163,14 +190,15 @@ def others() -> None:
     heading("Other work", "Work", "Ours (s)", "Peer (s)", "Ratio", "Ours (MB)", "Peer (MB)")
     model, beta = CASES["course model, 20²"]()
     schedule = hamon.SamplingSchedule(500, 10_000)
-    spins = hamon.sample(jax.random.key(0), model, beta, schedule, n_chains=4).spins
+    spins = hamon.sample(jax.random.key(0), model, beta, schedule, n_chains=4).spins.astype(np.int8)
     noise = np.random.default_rng(0).normal(size=(4, 1000, 1000))
     floats = signal.lfilter([1], [1, -0.5], noise, axis=1)
     for label, draws in [("4 × 10,000 × 400 spins", spins), ("4 × 1,000 × 1,000 floats", floats)]:
         label = f"`diagnose`, {label}, against ArviZ"
         us, them = compare(label, "diagnostics", "diagnose", "arviz", {"draws": draws})
-        compared = [0, 1, 3] if draws is spins else [0, 1, 2, 3]  # spins have no upper tail
+        compared = [0, 1] if draws is spins else [0, 1, 2]  # spins have no upper tail
         np.testing.assert_allclose(us[compared], them[compared], rtol=1e-6)
+        assert (us[3] > (1 - 1e-6) * them[3]).all()  # ours also allows for the spread of the chains
     label = "`solve`, course model, against D-Wave"
     np.testing.assert_allclose(*compare(label, "exact", "solve", "dwave", as_data(model, 0.8)))
     large = as_data(*CASES["torus 512²"]())
@@ -179,9 +207,19 @@ def others() -> None:
 
 
 if __name__ == "__main__":
-    parts = [gibbs, first_draw, tempering, others, *features.PARTS]
-    packages = ("jax", "numpy", "thrml", "dwave-samplers", "arviz-stats")
+    parts = [gibbs, first_draw, tempering, evidence.posteriors, others, *features.PARTS]
+    packages = (
+        "jax",
+        "numpy",
+        "thrml",
+        "dwave-samplers",
+        "arviz-stats",
+        "dynesty",
+        "nautilus-sampler",
+        "blackjax",
+    )
     print(f"{os.cpu_count()} cores;", ", ".join(f"{name} {version(name)}" for name in packages))
+    subprocess.run([OLDER_PYTHON, "-c", "import jax; print('older JAX:', jax.__version__)"])
     by_name = {part.__name__: part for part in parts}
     for name in sys.argv[1:] or by_name:
         by_name[name]()

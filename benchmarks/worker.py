@@ -49,10 +49,10 @@ def dwave_model(model):
 def gibbs(who, model, chains, sweeps, warmup=0):
     """A function that runs the chains and records every sweep."""
     beta = float(model["beta"])
-    if who == "sample":
+    if who in ("sample", "energy"):
         hamon, ising = our_model(model)
-        schedule = hamon.SamplingSchedule(warmup, sweeps)
-        return lambda: hamon.sample(KEY, ising, beta, schedule, n_chains=chains).up
+        schedule, read = hamon.SamplingSchedule(warmup, sweeps), "up" if who == "sample" else who
+        return lambda: getattr(hamon.sample(KEY, ising, beta, schedule, n_chains=chains), read)
     if who == "dwave":  # it cannot record, so it is let off that part of the work
         from dwave.samplers import SimulatedAnnealingSampler
 
@@ -91,6 +91,18 @@ def tempering(who, model, rounds, ladders):
     def run():
         stats = nrpt(KEY, ebm, program, init, [], rounds, 1, jnp.asarray(betas), observer=observer)
         return int(stats[1]["round_trip_diagnostics"]["round_trips_per_chain"].sum())
+
+    return run
+
+
+def converging(who, model):
+    """A function that runs `nrpt` with no settings, and returns its log Z and that one's error."""
+    hamon, ising = our_model(model)
+
+    def run():
+        run = hamon.nrpt(KEY, ising.replace(), float(model["beta"]))  # a copy must scout again
+        assert run.converged
+        return np.array([run.log_z, run.log_z_error])
 
     return run
 
@@ -144,13 +156,18 @@ def timed(function):
     return time.perf_counter() - start, result
 
 
-if __name__ == "__main__":
-    job, who, file, options = sys.argv[1:]
-    setup, function = timed(lambda: globals()[job](who, dict(np.load(file)), **json.loads(options)))
+def figures(job, who, data, options):
+    """The times of one job, and its answer."""
+    setup, function = timed(lambda: globals()[job](who, data, **options))
     first, answer = timed(function)
-    peak = peak_megabytes()
-    times = []
-    while len(times) < 5 and sum(times) < 1.5 and (job != "exact" or first < 20):
+    peak, times = peak_megabytes(), []
+    while len(times) < 5 and sum(times) < 1 and (job != "exact" or first < 20):
         times.append(timed(function)[0])
-    np.save(file + ".answer.npy", answer)
-    print(json.dumps({"setup": setup, "first": first, "warm": min(times or [first]), "peak": peak}))
+    return {"setup": setup, "first": first, "warm": min(times or [first]), "peak": peak}, answer
+
+
+if __name__ == "__main__":
+    job, who, file, variants = sys.argv[1:]
+    results = [figures(job, who, dict(np.load(file)), options) for options in json.loads(variants)]
+    np.save(file + ".answer.npy", results[-1][1])
+    print(json.dumps([times for times, _ in results]))

@@ -91,11 +91,14 @@ def stepping_stones(betas: NDArray, energies: NDArray) -> Estimate:
     return _accumulate(largest + np.log(ratios), weights / ratios)
 
 
-def bennett(betas: NDArray, energies: NDArray) -> Estimate:
+def bennett(betas: NDArray, energies: NDArray, paths: NDArray | None = None) -> Estimate:
     """log Z(β) − log Z(β₀) at each rung, from both rungs of each pair (Bennett, 1976).
 
     With w = −Δβ E, the logistic function σ and any c, Z(βₖ₊₁) / Z(βₖ) = exp(c) ⟨σ(w − c)⟩ₖ /
     ⟨σ(c − w)⟩ₖ₊₁. The error is least when c is the log of that ratio, which a few rounds find.
+
+    With the replicas' ``paths``, the error also allows for how much the replicas differ. That shows
+    a slow exchange between modes, which hides under the noise of the whole ladder.
     """
     hot, cold = -np.diff(betas) * energies[..., :-1], -np.diff(betas) * energies[..., 1:]
     # Any c gives a right answer, so a few hundred draws are enough to choose it.
@@ -105,7 +108,24 @@ def bennett(betas: NDArray, energies: NDArray) -> Estimate:
     for _ in range(4):
         c += 0.6 * (_log_mean(hot[some] - c)[0] - _log_mean(c - cold[some])[0])
     (forward, forward_series), (backward, backward_series) = _log_mean(hot - c), _log_mean(c - cold)
-    return _accumulate(c + forward - backward, forward_series - backward_series)
+    value, error = _accumulate(c + forward - backward, forward_series - backward_series)
+    if paths is not None:
+        replica = paths.argsort(axis=2, kind="stable")
+        parts = _by_replica(forward_series, replica[..., :-1]) - _by_replica(
+            backward_series, replica[..., 1:]
+        )
+        error[1:] = np.fmax(error[1:], np.linalg.norm(parts.cumsum(axis=1), axis=0))
+    return Estimate(value, error)
+
+
+def _by_replica(series: NDArray, replica: NDArray) -> NDArray:
+    """Each replica's part in how far each pair's series is from its mean of 1: ``(all, pairs)``."""
+    n_ladders, n_draws, n_pairs = series.shape
+    cells = (replica + (n_pairs + 1) * np.arange(n_ladders)[:, None, None]) * n_pairs + np.arange(
+        n_pairs
+    )
+    sums = np.bincount(cells.ravel(), series.ravel() - 1, n_ladders * (n_pairs + 1) * n_pairs)
+    return sums.reshape(-1, n_pairs) / (n_ladders * n_draws)
 
 
 def _log_mean(x: NDArray) -> tuple[NDArray, NDArray]:

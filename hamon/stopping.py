@@ -88,10 +88,12 @@ def _has_doubled(run: "TemperedRun") -> bool:
 
 
 def _suspects_a_mode(run: "TemperedRun") -> bool:
-    """The scouts say so; or the ladders disagree, although they have made their round trips."""
+    """The scouts say so; or, with the round trips made, ladders disagree or replicas are frozen."""
     if run.miss and (run.miss.proved or (run.tuning_length and run.miss.share > 0.01)):
         return True
-    return not run.tuning_length and run.short_by <= 1 and bool((run.report.r_hat > 1.1).any())
+    if run.tuning_length or run.short_by > 1:
+        return False
+    return run.unmelted_share > 0.5 or bool((run.report.r_hat > 1.1).any())
 
 
 def _has_gone_bad(run: "TemperedRun") -> bool:

@@ -24,6 +24,7 @@ from hamon.tuning import TuningStage, has_settled
 
 MIN_ROUND_TRIPS = 200  # in all ladders together
 MAX_REJECTION = 0.9
+MAX_UNMELTED = 0.02
 PROOF = 5  # errors by which log Z must fall short of a bound
 
 
@@ -170,7 +171,7 @@ class TemperedRun(Draws):
     @cached_property
     def log_z_ratios(self) -> Estimate:
         """log Z(β) − log Z(``betas[0]``) at every rung by Bennett's method, with errors."""
-        value, error = ladder.bennett(self.betas, self.energies)
+        value, error = ladder.bennett(self.betas, self.energies, self.paths)
         error = np.hypot(error, (self.betas - self.betas[0]) * self.rounding)
         return read_only(Estimate(value, error))
 
@@ -218,6 +219,11 @@ class TemperedRun(Draws):
                 f"Ladder {' and '.join(map(str, stuck))} made no round trip while the others made "
                 f"{self.round_trips:,}, so it is stuck. Look at run.paths[{stuck[0]}]."
             )
+        elif self.unmelted_share > MAX_UNMELTED:
+            failures.append(
+                f"{self.unmelted_share:.0%} of the draws come from replicas that have never been "
+                "to the hottest rung, so they may only repeat how the run started."
+            )
         return failures
 
     def _absolute(self, ratios: Estimate) -> Estimate:
@@ -235,6 +241,13 @@ class TemperedRun(Draws):
     @property
     def has_trips(self) -> bool:  # type: ignore[override]
         return not self.betas[0] and not self.ladder_failures()
+
+    @cached_property
+    def unmelted_share(self) -> float:
+        """The share of the draws that come from replicas which have not been to the bottom."""
+        unmelted = np.array([replicas.ends == 0 for replicas in self.ladders])
+        at_top = (self.paths == len(self.betas) - 1).mean(axis=1)
+        return float((unmelted * at_top).sum(axis=1).mean())
 
     @property
     def is_rounded(self) -> bool:
@@ -356,6 +369,7 @@ def tempered(findings: Findings, run: TemperedRun) -> Findings:
             f"There is no absolute log Z: the ladder starts at beta = {run.betas[0]:g}, and Z is "
             "known only at 0. Start the ladder at 0, or use log_z_ratios."
         )
+    short_by = max(run.short_by, 1.01 * (run.unmelted_share > MAX_UNMELTED))
     broken = run.rejection_rates.max() > MAX_REJECTION and not goals.tune_count
     return findings._replace(
         reasons=[*findings.reasons, *reasons],
@@ -364,7 +378,7 @@ def tempered(findings: Findings, run: TemperedRun) -> Findings:
         round_trips=run.round_trips,
         if_stuck="start the ladder at beta = 0" if run.betas[0] else "raise sweeps_per_round",
         if_constant=None if run.has_trips else "That needs enough round trips from beta = 0.",
-        too_short_by=run.short_by * (run.short_by > 1),
+        too_short_by=short_by * (short_by > 1),
         advise=None if broken else findings.advise,
     )
 

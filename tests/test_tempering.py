@@ -163,6 +163,19 @@ def test_log_z_errors_are_neither_too_small_nor_too_large():
     assert abs(np.log(np.mean(errors**2) / misses.var() / 1.31) / 2) < Z / np.sqrt(2 * 399)
 
 
+def test_the_replicas_show_a_slow_part_of_the_error_of_log_z():
+    """Each replica keeps an offset of its own, too small to show in the autocorrelation."""
+    generator, betas, misses = np.random.default_rng(0), np.linspace(0, 10, 20), []
+    for _ in range(60):
+        paths = generator.permuted(np.tile(np.arange(20), (2, 500, 1)), axis=2)
+        offsets = np.take_along_axis(generator.normal(0, 0.1, (2, 1, 20)), paths.argsort(axis=2), 2)
+        value, error = ladder.bennett(
+            betas, generator.normal(-betas, 1, paths.shape) + offsets, paths
+        )
+        misses.append((value[-1] - 50) / error[-1])
+    assert abs(np.log(np.std(misses))) < Z / np.sqrt(2 * 60)
+
+
 def test_bennett_sees_cold_states_that_the_hotter_rung_misses():
     generator, betas = np.random.default_rng(0), np.array([0.0, 5.5])
     energies = generator.normal(-betas, 1, (4, 2000, 2))  # log Z(β) = β² / 2

@@ -14,6 +14,9 @@ from scipy import special, stats
 
 from hamon.posterior.model import Posterior
 
+SCHOOLS = np.array([[28.0, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]])  # y and σ
+THREE_CLUMPS = np.array([-4.2, -3.9, -3.1, -4.6, 0.1, 0.5, -0.3, 3.8, 4.4, 4.1, 5.0])
+
 
 class Solved(NamedTuple):
     """A posterior, its log evidence, and for some functions of the draws their exact means."""
@@ -39,7 +42,7 @@ def box_prior(size: int, low: float, high: float) -> tuple[Callable, Callable]:
 @cache
 def eight_schools() -> Solved:
     """Rubin's (1981) coaching effects, centred: a funnel in τ."""
-    y, sigma = np.array([[28.0, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]])
+    y, sigma = SCHOOLS
 
     def draw_prior(key: Any) -> dict:
         noise = jax.random.normal(key, (11,))
@@ -72,7 +75,7 @@ def eight_schools() -> Solved:
 @cache
 def label_switching() -> Solved:
     """Three means that the data cannot tell apart: six modes of equal weight."""
-    y = np.array([-4.2, -3.9, -3.1, -4.6, 0.1, 0.5, -0.3, 3.8, 4.4, 4.1, 5.0])
+    y = THREE_CLUMPS
     member = np.arange(3)[:, None, None] == np.indices((3,) * len(y)).reshape(len(y), -1).T
     precision, pull = 1 / 25 + 4 * member.sum(axis=2), 4 * member @ y
     log_z = special.logsumexp((pull**2 / precision - np.log(25 * precision)).sum(axis=0) / 2)
@@ -133,13 +136,18 @@ def gaussian_shells(size: int) -> Solved:
     )
 
 
-@cache
-def regression() -> Solved:
-    """Thirty coefficients of correlated columns, whose scales differ a hundredfold."""
+def regression_data() -> tuple[np.ndarray, np.ndarray]:
+    """A hundred rows of correlated columns, whose scales differ a hundredfold; and y."""
     generator, lags = np.random.default_rng(0), np.abs(np.subtract.outer(*[np.arange(30)] * 2))
     design = generator.normal(size=(100, 30)) @ np.linalg.cholesky(0.9**lags).T
     design *= np.geomspace(0.1, 10, 30)
-    y = design @ generator.normal(0, 2, 30) + generator.normal(size=100)
+    return design, design @ generator.normal(0, 2, 30) + generator.normal(size=100)
+
+
+@cache
+def regression() -> Solved:
+    """Thirty coefficients, badly conditioned."""
+    design, y = regression_data()
     mean = np.linalg.solve(design.T @ design + np.eye(30) / 4, design.T @ y)
     return Solved(
         Posterior(*normal_prior(30, 2), lambda x: norm.logpdf(y, design @ x).sum()),

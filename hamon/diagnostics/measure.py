@@ -18,7 +18,7 @@ class Measures(NamedTuple):
     sd: NDArray
     ess_mean: NDArray
     spread_error: NDArray
-    reach: NDArray  # from the mean to the farthest draw
+    lean: NDArray  # the third central moment over the second: how far a rare draw lies
     r_hat: NDArray
     ess_bulk: NDArray
     ess_tail: NDArray
@@ -55,14 +55,16 @@ def _measure(batch: NDArray) -> NDArray:
     frozen = (moves.min(axis=1) == 0) & (moves.max(axis=1) >= min(MOVING, draws / 2))
     together = deviations.sum(axis=1)
     lockstep = (together**2).sum(axis=1) / np.einsum("vcd,vcd->v", deviations, deviations)
-    mean = batch.mean(axis=(1, 2))
+    mean, sd = batch.mean(axis=(1, 2)), ess.standard_error(batch, 1)
+    centred = batch.reshape(len(batch), -1) - mean[:, None]
     return np.array(
         Measures(
             mean=mean,
-            sd=ess.standard_error(batch, 1),
+            sd=sd,
             ess_mean=ess_mean,
             spread_error=ess.spread_error(batch),
-            reach=np.maximum(high.ravel() - mean, mean - low.ravel()),
+            lean=np.abs(np.einsum("vd,vd,vd->v", centred, centred, centred) / centred.shape[1])
+            / sd**2,
             r_hat=rank_r_hat,
             ess_bulk=bulk,
             ess_tail=tail,

@@ -136,9 +136,10 @@ def _with_derived(findings: Findings, also: Any) -> dict[str, NDArray]:
 
 def _standard_errors(measures: Measures, max_ess: NDArray, floors: NDArray) -> NDArray:
     count = np.fmin(measures.ess_mean, max_ess)
-    errors = np.maximum(measures.sd / np.sqrt(count), measures.spread_error)
-    # Where a few rare draws make the whole variance, two more of them would be no surprise.
-    errors = np.maximum(errors, 2 * measures.reach / np.maximum(count, 100))
+    plain = measures.sd / np.sqrt(count)
+    # Where rare draws make the variance, a run that met too few has too small an sd as well.
+    skewed = 0.8 * plain + 2 * measures.lean / np.maximum(count, 100)
+    errors = np.max([plain, skewed, measures.spread_error], axis=0)
     # A constant has no error of its own to show, which does not make its error zero.
     return np.where(measures.constant, np.where(floors, floors, np.nan), np.maximum(errors, floors))
 

@@ -84,25 +84,26 @@ def search(model: Ising, beta: float, depth: int) -> MeanFields:
     found = _distinct(model, beta, relax(np.hstack([starts, patterns, -patterns])), MAX_MODES // 3)
 
     hubs = np.argsort(-abs(couplings).sum(axis=1), kind="stable")[:effort]
-    held = np.arange(model.n_spins)[:, None] == hubs
+
+    def with_flips(found: MeanFields, fields: NDArray, at_most: int) -> MeanFields:
+        held = np.tile(np.arange(model.n_spins)[:, None] == hubs, len(fields))
+        means = np.tanh(beta * fields.T).repeat(len(hubs), axis=1)
+        means = np.where(held, np.where(means < 0, 1, -1), means).astype(np.float32)
+        relax(means, 3, held)
+        return _distinct(model, beta, np.vstack([found.fields, relax(means)]), at_most)
+
     tried: set[bytes] = set()
     while True:
         untried = [k for k, name in enumerate(_names(beta, found.fields)) if name not in tried]
-        batch = found.fields[
-            untried[: min(max(1, len(tried)), depth * effort // 32 + 1 - len(tried))]
-        ]
-        if not len(batch):
-            return found._replace(
-                complete=bool((found.log_z[untried] < found.log_z[0] - NEGLIGIBLE).all())
-            )
-        tried.update(_names(beta, batch))
-        means, flipped = (
-            np.tanh(beta * batch.T).repeat(len(hubs), axis=1),
-            np.tile(held, len(batch)),
-        )
-        means = np.where(flipped, np.where(means < 0, 1, -1), means).astype(np.float32)
-        relax(means, 3, flipped)
-        found = _distinct(model, beta, np.vstack([found.fields, relax(means)]), MAX_MODES)
+        count = min(max(1, len(tried)), depth * effort // 32 + 1 - len(tried))
+        if not untried[:count]:
+            break
+        tried.update(_names(beta, found.fields[untried[:count]]))
+        found = with_flips(found, found.fields[untried[:count]], MAX_MODES)
+    complete = bool((found.log_z[untried] < found.log_z[0] - NEGLIGIBLE).all())
+    if len(found.log_z) == MAX_MODES:  # the best mode's own neighbours may have been crowded out
+        found = with_flips(found, found.fields[:1], 2 * MAX_MODES)
+    return found._replace(complete=complete)
 
 
 def bound(model: Ising, beta: float, fields: NDArray) -> NDArray:

@@ -1,6 +1,7 @@
 """Missed modes are found, and are then either sampled or reported."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -101,6 +102,23 @@ def test_a_run_that_is_proved_wrong_stops_early():
         run = nrpt(key(0), model, 12, max_rounds=10**6, init="random")
     assert run.schedule.n_steps < 20_000
     assert "xtend" not in " ".join(run.reasons)
+
+
+@pytest.mark.filterwarnings("ignore::hamon.NotConvergedWarning")
+def test_a_frozen_start_in_every_ladder_does_not_pass():
+    """Each ladder has one locked replica, so they agree, and the others make the round trips."""
+    model, beta = star(40, 32), 1.725
+    run = nrpt(
+        key(0), model, beta, SamplingSchedule(0, 1), betas=np.linspace(0, beta, 16), init="down"
+    )
+    locked = np.arange(16)[:, None] == 15
+    frozen = [
+        x._replace(state=np.where(locked, scouts.deep_states(model, 1), x.state))
+        for x in run.ladders
+    ]
+    run = replace(run, ladders=tuple(frozen)).extend(8000)
+    assert run.trips_per_ladder.min() > 50
+    assert "never been to the hottest rung" in run.ladder_failures()[0]
 
 
 def test_a_chain_that_starts_in_a_scouted_state_exposes_it():
