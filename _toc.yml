@@ -22,6 +22,7 @@ parts:
   - caption: Reference
     chapters:
       - file: book/reference/diagnostics
+      - file: book/reference/posteriors
       - file: book/reference/api
       - file: book/reference/limits
       - file: book/reference/performance

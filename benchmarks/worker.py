@@ -143,7 +143,7 @@ def exact(who, model):
 def build(who, model):
     """A function that builds the model, coloured and ready to sample."""
     if who == "arrays":
-        from hamon.ising.target import layout_of
+        from hamon.ising.layout import layout_of
 
         return lambda: len(layout_of(our_model(model)[1]).stages)
     importlib.import_module("thrml" if who == "thrml" else "hamon")

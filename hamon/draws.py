@@ -119,7 +119,6 @@ class Draws(SpinMembers, Result):
     def findings(self) -> Findings:
         """What ``diagnose`` judges, and the failures that only the sampler can see."""
         findings, failures = self.target.findings(self), self.proofs()
-        # Rounding shifts the energy, and tilts every probability by as much.
         floors = dict(findings.min_errors)
         floors["energy"] = np.hypot(floors.get("energy", 0), self.rounding)
         return findings._replace(
@@ -138,7 +137,7 @@ class Draws(SpinMembers, Result):
                 "scouts found holds that much more than the draws give it. One of its states is "
                 f"run.missed_state. {self.target.advice(self, self.miss.point)}"
             )
-        if self.rounding > MAX_ROUNDING * self._energy_unit():
+        if self.is_rounded:
             proofs.append(
                 f"Rounding to float32 changes the energy by about {self.rounding:.2g}, which is "
                 f"too much at beta = {self.beta:g}. {self.target.if_rounded}"
@@ -154,6 +153,11 @@ class Draws(SpinMembers, Result):
     def rounding(self) -> float:
         """The typical error of the recorded energies."""
         return self.target.rounding(self)
+
+    @property
+    def is_rounded(self) -> bool:
+        """Whether that error is large enough to change the distribution."""
+        return self.rounding > MAX_ROUNDING * self._energy_unit()
 
     def _energy_unit(self) -> float:
         """A plain chain never compares total energies, so theirs need only beat their spread."""

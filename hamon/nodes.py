@@ -10,10 +10,11 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from hamon.engine.driver import Loop, as_plan, drive, require_room
-from hamon.engine.driver import program as compiled
+from hamon.engine.driver import as_plan, drive, require_room
 from hamon.engine.groups import Group, share
 from hamon.engine.inputs import as_spins
+from hamon.engine.program import Loop
+from hamon.engine.program import program as compiled
 from hamon.engine.schedule import SamplingSchedule, as_schedule
 from hamon.engine.streams import as_key, chain_seeds
 from hamon.engine.watch import Watch

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from hamon.diagnostics.holders import Findings
 from hamon.draws import Draws, appended
 from hamon.engine.display import Table
-from hamon.engine.driver import Loop, drive, require_room
+from hamon.engine.driver import drive, require_room
 from hamon.engine.groups import chains_first, chains_last, count, joined, rows, share
 from hamon.engine.inputs import as_beta, as_count, require_choice
+from hamon.engine.program import Loop
 from hamon.engine.schedule import SamplingSchedule, as_schedule, lengthened
 from hamon.engine.streams import chain_seeds, concrete_key
 from hamon.engine.watch import Watch
@@ -61,25 +62,28 @@ def sample(
     clamped: Any = None,
     keep: str = "draws",
 ) -> Run:
-    """Draw from p(s) ∝ exp(−βE(s)) with independent Markov chains.
+    """Draw from p(s) ∝ exp(−βE(s)), or from a posterior, with independent Markov chains.
 
     The same key gives the same chains of spins whatever the schedule, which only chooses the
     sweeps to record. Runs with the same key also share their random numbers across ``init`` and β.
 
     Args:
         key: a JAX random key.
-        model: the model to sample.
+        model: an ``Ising`` model or a ``Posterior``.
         beta: the inverse temperature, 0 or more.
         schedule: warmup, number of draws and thinning.
         n_chains: how many chains. Default: 16, or one per row of ``init`` or of the clamps.
-        move: ``"gibbs"``, the default, or ``"swendsen_wang"``; or your own function
-            ``move(key, model, beta, state)``, which ``check_move`` can test.
+        move: ``"gibbs"``, the default, or ``"swendsen_wang"``. For a posterior, ``"hmc"``,
+            the default, or ``"metropolis"``, which tune themselves during the warmup. Or your own
+            function ``move(key, model, beta, state)``, which returns one chain's next state.
         init: ``"dispersed"`` starts chain 0 all up, chain 1 all down, up to a quarter of the
             chains in deep states that the scouts found, and the rest at random (a lone chain at
             random). Or ``"random"``, ``"up"``, ``"down"``, or spins ``(n,)`` or ``(chains, n)``.
+            A posterior starts from its prior, with scouted modes unless ``"random"``; or from
+            one x, or one for each chain.
         clamped: spins to hold fixed, as ``{label: ±1}``, or with one value for each chain.
-        keep: ``"draws"`` (or ``"spins"``); or ``"traces"`` for only energy, magnetization and
-            ``spin_means``.
+        keep: ``"draws"`` (or ``"spins"``); or, for spins, ``"traces"`` for only energy,
+            magnetization and ``spin_means``.
 
     >>> import jax, hamon
     >>> model = hamon.Ising.lattice((4, 4))

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from hamon import swaps
 from hamon.draws import appended
-from hamon.engine.driver import Loop, drive, require_room
+from hamon.engine.driver import drive, require_room
 from hamon.engine.groups import (
     Group,
     chains_first,
@@ -26,6 +26,7 @@ from hamon.engine.groups import (
     on_own_device,
     rows,
 )
+from hamon.engine.program import Loop
 from hamon.engine.schedule import SamplingSchedule, lengthened
 from hamon.engine.watch import Watch
 from hamon.engine.xla import take, take_chains
@@ -82,7 +83,7 @@ def begin(
     ladders = run.ladders
     if not np.array_equal(betas, run.betas):
         source = np.searchsorted(run.betas, betas).clip(max=len(run.betas) - 1)
-        lowest = run.lowest_point()
+        lowest = lowest_point(run)
         ladders = tuple(
             in_rung_order(
                 run.target, rows(x.state, x.replica[source]), rows(x.tuning, source), lowest
@@ -111,6 +112,12 @@ def go_on(run: "TemperedRun", n_more: int, watch: Watch) -> "TemperedRun":
     done = run.schedule.n_steps - run.stage_start
     lengthened(run.schedule, n_more)  # refuses too many steps
     return _run(run, SamplingSchedule(gap, n_more, gap), done, watch)
+
+
+def lowest_point(run: "TemperedRun") -> Any:
+    """The state of lowest energy so far, as the points of one chain."""
+    best = joined([rows(x.lowest, [x.lowest_energy.argmin()]) for x in run.ladders])
+    return rows(best, [run.target.exact_energy(best).argmin()])
 
 
 def thinned(run: "TemperedRun") -> "TemperedRun":

@@ -5,11 +5,13 @@ pause, so a run that is extended later equals one that never stopped.
 """
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hamon import stages, tuning
+from hamon import judging, stages, tuning
+from hamon.diagnostics.verdict import MIN_ESS
+from hamon.engine.inputs import as_count, as_positive
 from hamon.engine.schedule import SamplingSchedule
 from hamon.engine.watch import Watch
 
@@ -20,47 +22,74 @@ DRAWS = 1024  # per ladder, before the first verdict
 RETUNE_AT = 0.8  # a pair's rejection rate
 
 
+def until_goals(
+    run: "TemperedRun", target_ess: Any, max_log_z_error: Any, max_rounds: Any, max_seconds: Any
+) -> "TemperedRun":
+    """Check what the user asked for, and run to it. A goal that is None stays as it was."""
+    old = run.settings
+    if len(run.ladders) < 2:
+        raise ValueError("n_ladders is 1; the stopping rule compares ladders, so it needs two.")
+    target_ess = (old.target_ess or MIN_ESS) if target_ess is None else target_ess
+    error = as_positive("max_log_z_error", max_log_z_error) or old.max_log_z_error
+    goals = old._replace(
+        target_ess=as_count("target_ess", target_ess, 100),
+        max_log_z_error=error or run.target.max_log_z_error,
+    )
+    if max_rounds is not None:
+        max_rounds = as_count("max_rounds", max_rounds, 1 if run.records else 128)
+    elif max_seconds is not None:
+        max_rounds = 2**30
+    with Watch(None, as_positive("max_seconds", max_seconds)) as watch:
+        return until_done(replace(run, settings=goals), max_rounds, watch)
+
+
 def until_done(run: "TemperedRun", max_rounds: int | None, watch: Watch) -> "TemperedRun":
     """Go from checkpoint to checkpoint, for at most ``max_rounds`` more rounds."""
-    first = run.schedule.n_steps
+    first, (work, least) = run.schedule.n_steps, run.target.default_budget
     if not run.records:
         run = replace(run, tuning_length=tuning.FIRST_STAGE)
         run = tuning.next_stage(run, tuning.stage_schedule(tuning.FIRST_STAGE), watch)
     while not watch.expired:
-        work, least = run.target.default_budget
         budget = max_rounds or max(least, int(work / stages.round_work(run)))
         left = first + budget - run.schedule.n_steps
         if wanted := _draws_to_checkpoint(run):
             if left < run.schedule.steps_per_sample:
                 break
             run = stages.go_on(run, min(wanted, left // run.schedule.steps_per_sample), watch)
-        elif (next_run := _decide(run, left, watch)) is not None:
+        elif next_run := (while_tuning if run.tuning_length else while_sampling)(run, left, watch):
             run = next_run
         else:
             break
     return run
 
 
-def _decide(run: "TemperedRun", left: int, watch: Watch) -> "TemperedRun | None":
-    """The run one step on from a checkpoint, or None to stop there."""
-    length = run.tuning_length
-    if run.is_rounded and not 0 < length < tuning.SETTLING:
+def while_tuning(run: "TemperedRun", left: int, watch: Watch) -> "TemperedRun | None":
+    """At the end of a tuning stage, begin the next stage. None means that the run stops here."""
+    if run.is_rounded and run.tuning_length >= tuning.SETTLING:
         return None
-    if length and not tuning.has_settled(run):
-        return _restart(run, 2 * length, left, watch)
-
-    if not length and _has_gone_bad(run):
-        return _restart(run, 2 * _last_length(run), left, watch)
+    if not tuning.has_settled(run):
+        return _restart(run, 2 * run.tuning_length, left, watch)
 
     # The ladder looks healthy, which is just when a missed mode would go unnoticed.
-    if length or run.short_by <= 1 or _has_doubled(run):
-        if _suspects_a_mode(run) and (jumping := run.target.with_jumps(run)):
+    if run.miss and run.miss.share > 0.01 and (jumping := run.target.with_jumps(run)):
+        return _restart(replace(run, target=jumping), tuning.FIRST_STAGE, left, watch)
+    return None if run.proofs() else _restart(run, 0, left, watch)
+
+
+def while_sampling(run: "TemperedRun", left: int, watch: Watch) -> "TemperedRun | None":
+    """At a later checkpoint, tune again or go on. None means that the run stops here."""
+    if _has_gone_bad(run):
+        longest = max([tuning.SETTLING // 2, *(stage.n_rounds for stage in run.history)])
+        return _restart(run, 2 ** longest.bit_length(), left, watch)
+
+    long_enough = judging.short_by(run) <= 1
+    if long_enough or _has_doubled(run):
+        proved = run.miss and run.miss.proved
+        if (proved or (long_enough and _is_stuck(run))) and (jumping := run.target.with_jumps(run)):
             return _restart(replace(run, target=jumping), tuning.FIRST_STAGE, left, watch)
-        if run.miss and run.miss.proved:
+        if run.proofs() or (long_enough and run.converged):
             return None
-    if length:
-        return _restart(run, 0, left, watch)
-    if (run.short_by <= 1 and run.converged) or left < 2 * run.schedule.steps_per_sample:
+    if left < 2 * run.schedule.steps_per_sample:
         return None
     return stages.go_on(stages.thinned(run) if _has_draws_to_spare(run) else run, 1, watch)
 
@@ -87,13 +116,9 @@ def _has_doubled(run: "TemperedRun") -> bool:
     return gaps >= 2 * DRAWS and gaps.bit_count() == 1
 
 
-def _suspects_a_mode(run: "TemperedRun") -> bool:
-    """The scouts say so; or, with the round trips made, ladders disagree or replicas are frozen."""
-    if run.miss and (run.miss.proved or (run.tuning_length and run.miss.share > 0.01)):
-        return True
-    if run.tuning_length or run.short_by > 1:
-        return False
-    return run.unmelted_share > 0.5 or bool((run.report.r_hat > 1.1).any())
+def _is_stuck(run: "TemperedRun") -> bool:
+    """The round trips are made, and yet replicas are frozen or the ladders disagree."""
+    return judging.unmelted_share(run) > 0.5 or bool((run.report.r_hat > 1.1).any())
 
 
 def _has_gone_bad(run: "TemperedRun") -> bool:
@@ -104,12 +129,6 @@ def _has_gone_bad(run: "TemperedRun") -> bool:
     return curable and rates.max() > RETUNE_AT
 
 
-def _last_length(run: "TemperedRun") -> int:
-    return 2 ** int(
-        np.log2(max([tuning.SETTLING // 2, *(stage.n_rounds for stage in run.history)]))
-    )
-
-
 def _has_draws_to_spare(run: "TemperedRun") -> bool:
     """Thinning bounds the memory, and costs little while there are many draws to each new one."""
     if not _has_doubled(run):
@@ -118,5 +137,5 @@ def _has_draws_to_spare(run: "TemperedRun") -> bool:
     goal = run.settings.max_log_z_error
     if goal and run.energy.size < 2 * len(run.betas) / goal**2:
         return False
-    ess = np.nanmin(run.report.ess_bulk, initial=np.inf) if run.short_by <= 1 else np.inf
+    ess = np.nanmin(run.report.ess_bulk, initial=np.inf) if judging.short_by(run) <= 1 else np.inf
     return run.energy.size > 8 * min(run.round_trips, ess)

@@ -1,6 +1,5 @@
 """The result of parallel tempering, and what can be read from it."""
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,24 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hamon import ladder, stages, stopping
+from hamon import judging, ladder, stages, stopping
 from hamon.diagnostics.errors import Estimate
 from hamon.diagnostics.holders import Findings
-from hamon.diagnostics.report import NotConvergedWarning, Report
+from hamon.diagnostics.report import Report
 from hamon.diagnostics.verdict import MIN_ESS, diagnose
-from hamon.draws import MAX_ROUNDING, Draws
+from hamon.draws import Draws
 from hamon.engine.display import Table, read_only, with_error
 from hamon.engine.groups import joined, rows
-from hamon.engine.inputs import as_count, as_positive
+from hamon.engine.inputs import as_count
 from hamon.engine.watch import Watch
 from hamon.swaps import Replicas
 from hamon.target import Miss, Tuning
-from hamon.tuning import TuningStage, has_settled
-
-MIN_ROUND_TRIPS = 200  # in all ladders together
-MAX_REJECTION = 0.9
-MAX_UNMELTED = 0.02
-PROOF = 5  # errors by which log Z must fall short of a bound
+from hamon.tuning import TuningStage
 
 
 class Settings(NamedTuple):
@@ -76,10 +70,10 @@ class TemperedRun(Draws):
         if n_samples is not None and any(goal is not None for goal in goals):
             raise ValueError("n_samples already fixes the length; leave out it or the keywords.")
         if n_samples is None:
-            return until_goals(self, *goals)
+            return judging.warned(stopping.until_goals(self, *goals))
         n_samples = as_count("n_samples", n_samples)
         with Watch(n_samples * self.schedule.steps_per_sample) as watch:
-            return warned(stages.go_on(replace(self, tuning_length=0), n_samples, watch))
+            return judging.warned(stages.go_on(replace(self, tuning_length=0), n_samples, watch))
 
     def at(self, k: int) -> Draws:
         """The draws at rung ``k``, from a run with ``keep="rungs"``. ``diagnose`` accepts them."""
@@ -115,22 +109,17 @@ class TemperedRun(Draws):
     def lowest_spins(self) -> NDArray:
         """The lowest-energy state seen at any rung, tuning included."""
         self._require_spins("lowest_spins")
-        return self.target.point(rows(self.lowest_point(), 0))
+        return self.target.point(rows(stages.lowest_point(self), 0))
 
     @property
     def lowest_energy(self) -> float:
         """Its energy."""
-        return float(self.target.exact_energy(self.lowest_point())[0])
+        return float(self.target.exact_energy(stages.lowest_point(self))[0])
 
     @property
     def tuning(self) -> Tuning:
         """What the move has learnt at the target rung, in each ladder."""
         return joined([rows(x.tuning, [-1]) for x in self.ladders])
-
-    def lowest_point(self) -> Any:
-        """That state, as points of one chain."""
-        best = joined([rows(x.lowest, [x.lowest_energy.argmin()]) for x in self.ladders])
-        return rows(best, [self.target.exact_energy(best).argmin()])
 
     @cached_property
     def rejection_rates(self) -> NDArray:
@@ -198,33 +187,7 @@ class TemperedRun(Draws):
 
     def ladder_failures(self) -> list[str]:
         """What is wrong with the tempering itself, whatever the draws look like."""
-        failures = []
-        worst = self.rejection_rates.argmax()
-        if self.rejection_rates[worst] > MAX_REJECTION:
-            failures.append(
-                f"The ladder needs more rungs: {self.rejection_rates[worst]:.0%} of swaps between "
-                f"beta = {self.betas[worst]:.3g} and {self.betas[worst + 1]:.3g} are rejected. "
-                + (
-                    "Give it longer to tune."
-                    if self.settings.tune_count
-                    else "Add rungs there, or leave betas and n_rungs to be tuned."
-                )
-            )
-        if self.round_trips < MIN_ROUND_TRIPS:
-            failures.append(
-                f"Too few round trips: {self.round_trips}, where {MIN_ROUND_TRIPS} are needed."
-            )
-        elif stuck := np.flatnonzero(self.trips_per_ladder == 0).tolist():
-            failures.append(
-                f"Ladder {' and '.join(map(str, stuck))} made no round trip while the others made "
-                f"{self.round_trips:,}, so it is stuck. Look at run.paths[{stuck[0]}]."
-            )
-        elif self.unmelted_share > MAX_UNMELTED:
-            failures.append(
-                f"{self.unmelted_share:.0%} of the draws come from replicas that have never been "
-                "to the hottest rung, so they may only repeat how the run started."
-            )
-        return failures
+        return list(judging.ladder_failures(self))
 
     def _absolute(self, ratios: Estimate) -> Estimate:
         if self.betas[0] > 0:
@@ -243,38 +206,11 @@ class TemperedRun(Draws):
         return not self.betas[0] and not self.ladder_failures()
 
     @cached_property
-    def unmelted_share(self) -> float:
-        """The share of the draws that come from replicas which have not been to the bottom."""
-        unmelted = np.array([replicas.ends == 0 for replicas in self.ladders])
-        at_top = (self.paths == len(self.betas) - 1).mean(axis=1)
-        return float((unmelted * at_top).sum(axis=1).mean())
-
-    @property
-    def is_rounded(self) -> bool:
-        """Whether float32 spoils the swaps."""
-        return self.rounding > MAX_ROUNDING * self._energy_unit()
-
-    @property
-    def short_by(self) -> float:
-        """How many times longer the run must be for its round trips and its log Z."""
-        trips = self.round_trips or max(0.5, min(self.predicted_round_trips, 50))
-        factor = max(MIN_ROUND_TRIPS, self.settings.target_ess or 0) / trips
-        if factor > 1 or not self.settings.max_log_z_error:
-            return factor
-        return (self.log_z_ratios.error[-1] / self.settings.max_log_z_error) ** 2
-
-    @cached_property
     def miss(self) -> Miss | None:
-        if self.round_trips < MIN_ROUND_TRIPS and not has_settled(self):
-            return None  # it may yet find the mode, and it cannot pass
-        max_log_z, modes = self._max_log_z(), self.target.scout(self.beta)
-        local = self.target.weigh(self, max_log_z)
-        if modes and modes.log_z[0] > max_log_z + 0.02 and not (local and local.proved):
-            return Miss(-np.expm1(max_log_z - modes.log_z[0]), True, rows(modes.points, 0))
-        return local
+        return judging.find_miss(self)
 
     def findings(self) -> Findings:
-        return tempered(super().findings(), self)
+        return judging.with_ladder(super().findings(), self)
 
     def stored(self) -> dict[str, Any]:
         return super().stored() | {
@@ -287,15 +223,6 @@ class TemperedRun(Draws):
             "stage_start": self.stage_start,
             "tuning_length": self.tuning_length,
         }
-
-    def _max_log_z(self) -> float:
-        """The most that log Z can be, if this run is right."""
-        value, error = self.rung_log_z
-        highest = value[-1] + PROOF * error[-1]
-        if error[-1] > 0.2:  # one stuck ladder can cause that, so ask each on its own as well
-            own = np.array([ladder.bennett(self.betas, x[None]) for x in self.energies])[..., -1]
-            highest = min(highest, self.target.log_z0 + np.median(own @ [1, PROOF]) + 1)
-        return highest
 
     def _energy_unit(self) -> float:
         return 1 / self.beta if self.beta else np.inf
@@ -335,7 +262,7 @@ class Rung(Draws):
     def findings(self) -> Findings:
         own = super().findings()
         # A mode that the last rung lacks may be missing here too.
-        return tempered(own._replace(reasons=own.reasons or self.run.proofs()), self.run)
+        return judging.with_ladder(own._replace(reasons=own.reasons or self.run.proofs()), self.run)
 
     def stored(self) -> dict[str, Any]:
         return self.run.stored() | {"rung": int(self.number)}
@@ -345,75 +272,3 @@ class Rung(Draws):
 
     def _table(self) -> Table:
         return self.target.table(self, f"Rung {self.number} at β = {self.beta:g}", [])
-
-
-def tempered(findings: Findings, run: TemperedRun) -> Findings:
-    """Add what the ladder knows to the findings at one of its rungs."""
-    reasons, notes, goals = run.ladder_failures(), [], run.settings
-    if MIN_ROUND_TRIPS <= run.round_trips < (goals.target_ess or 0):
-        reasons.append(
-            f"There are {run.round_trips} round trips, and target_ess is {goals.target_ess:,}."
-        )
-    elif not reasons and run.short_by > 1:
-        reasons.append(
-            f"The error of log Z is {run.log_z_ratios.error[-1]:.2g}, and should be at most "
-            f"{goals.max_log_z_error:g}."
-        )
-    if divergences := np.sum(run.tuning.get("divergences", 0)):
-        notes.append(
-            f"HMC diverged {divergences:,} times at the target. Swaps can reach places that it "
-            "cannot, so that alone does not fail the run; a reparameterisation would speed it up."
-        )
-    if run.betas[0] > 0:
-        notes.append(
-            f"There is no absolute log Z: the ladder starts at beta = {run.betas[0]:g}, and Z is "
-            "known only at 0. Start the ladder at 0, or use log_z_ratios."
-        )
-    short_by = max(run.short_by, 1.01 * (run.unmelted_share > MAX_UNMELTED))
-    broken = run.rejection_rates.max() > MAX_REJECTION and not goals.tune_count
-    return findings._replace(
-        reasons=[*findings.reasons, *reasons],
-        notes=[*findings.notes, *notes],
-        max_ess=run.max_ess,
-        round_trips=run.round_trips,
-        if_stuck="start the ladder at beta = 0" if run.betas[0] else "raise sweeps_per_round",
-        if_constant=None if run.has_trips else "That needs enough round trips from beta = 0.",
-        too_short_by=short_by * (short_by > 1),
-        advise=None if broken else findings.advise,
-    )
-
-
-def until_goals(
-    run: TemperedRun, target_ess: Any, max_log_z_error: Any, max_rounds: Any, max_seconds: Any
-) -> TemperedRun:
-    """Follow the stopping rule. Goals that are None stay as they were."""
-    goals = run.settings
-    if len(run.ladders) < 2:
-        raise ValueError(
-            "n_ladders is 1; the stopping rule compares ladders, so it needs 2 or more."
-        )
-    goals = goals._replace(
-        target_ess=as_count("target_ess", _first(target_ess, goals.target_ess, MIN_ESS), 100),
-        max_log_z_error=as_positive("max_log_z_error", max_log_z_error)
-        or goals.max_log_z_error
-        or run.target.max_log_z_error,
-    )
-    if max_rounds is not None:
-        max_rounds = as_count("max_rounds", max_rounds, 1 if run.records else 128)
-    elif max_seconds is not None:
-        max_rounds = 2**30
-    with Watch(None, as_positive("max_seconds", max_seconds)) as watch:
-        return warned(stopping.until_done(replace(run, settings=goals), max_rounds, watch), 4)
-
-
-def warned(run: TemperedRun, stacklevel: int = 3) -> TemperedRun:
-    """Warn of a run that fails. One of fixed length is only held to its ladder and its log Z."""
-    failures = run.reasons if run.settings.target_ess else run.ladder_failures() or run.proofs()
-    if failures:
-        message = " ".join(["Not converged.", *failures])
-        warnings.warn(message, NotConvergedWarning, stacklevel=stacklevel)
-    return run
-
-
-def _first(*values: Any) -> Any:
-    return next(value for value in values if value is not None)

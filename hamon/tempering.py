@@ -7,14 +7,14 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-from hamon import ladder, stages, stopping, tuning
+from hamon import judging, ladder, stages, stopping, tuning
 from hamon.engine.groups import count, joined, rows
 from hamon.engine.inputs import as_beta, as_count, require_choice
 from hamon.engine.schedule import SamplingSchedule, as_schedule
 from hamon.engine.streams import concrete_key
 from hamon.engine.watch import Watch
 from hamon.target import as_target
-from hamon.tempered_run import Settings, TemperedRun, until_goals, warned
+from hamon.tempered_run import Settings, TemperedRun
 
 
 def nrpt(
@@ -41,13 +41,13 @@ def nrpt(
 
     With no settings, it tunes the number and places of the rungs in stages of doubling length,
     throws those draws away, and samples until ``diagnose`` passes with ``target_ess``. If the
-    scouts show that it has missed a mode, it adds jumps to their modes and starts again. If that
-    does not help, or the budget runs out, the run is not converged and a ``NotConvergedWarning``
-    says why.
+    scouts show that it has missed a mode, it adds jumps to their modes where that can work, and
+    starts again. If it cannot, or the budget runs out, the run is not converged and a
+    ``NotConvergedWarning`` says why.
 
     Args:
         key: a JAX random key.
-        model: the model to sample.
+        model: an ``Ising`` model or a ``Posterior``.
         beta: the target inverse temperature.
         schedule: a fixed length, in rounds, with no jumps. Its warmup does the tuning. Only a
             broken ladder, too few round trips or a proof of error then raise the warning;
@@ -65,9 +65,11 @@ def nrpt(
         keep: as in ``sample``; or ``"rungs"`` for the draws at every rung, from ``run.at(k)``.
         target_ess: without a schedule, the ESS that every variable must reach, and the number
             of round trips.
-        max_log_z_error: without a schedule, the standard error that log Z must reach.
+        max_log_z_error: without a schedule, the standard error that log Z must reach. Default:
+            0.05 for a posterior, and no goal for spins.
         max_rounds: without a schedule, the budget per ladder, tuning included. Default: about a
-            minute's work on two cores, and at least 2,048 rounds.
+            minute's work on two cores, and at least 2,048 rounds; for a posterior, several
+            minutes' and at least 40,000.
         max_seconds: a budget of time, in place of that default.
 
     >>> import hamon
@@ -128,7 +130,7 @@ def nrpt(
 
     if schedule is None:
         stages.require_space(run, length, 2 * stopping.DRAWS)
-        return until_goals(run, target_ess, *limits.values())
+        return judging.warned(stopping.until_goals(run, target_ess, *limits.values()))
     stages.require_space(run, length, as_schedule(schedule).n_samples)
     with Watch(schedule.n_steps) as watch:
-        return warned(tuning.on_schedule(run, schedule, watch))
+        return judging.warned(tuning.on_schedule(run, schedule, watch))

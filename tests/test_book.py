@@ -1,6 +1,7 @@
 """The chapters' form, the handouts, the README and the repository's address."""
 
 import ast
+import importlib.util
 import re
 import shutil
 import subprocess
@@ -104,13 +105,57 @@ def test_one_command_sets_the_address_everywhere(tmp_path):
         set_url(tmp_path, url + '"; import os')
 
 
-def test_modules_import_only_from_layers_above_them():
+def imports(source, package):
+    """The dotted names that some code imports when it runs."""
+    tree = ast.parse(source)
+    tree.body = [x for x in tree.body if not ast.unparse(x).startswith("if TYPE_CHECKING")]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def layer(name):
+    """The place in CONTRIBUTING's layout of the longest entry that a dotted name starts with."""
     contributing = (ROOT / "CONTRIBUTING.md").read_text("utf-8")
-    layers = re.search(r"^hamon/.*\n((?:  .*\n)+)", contributing, re.M)[1].splitlines()
-    order = [name for line in layers for name in re.findall(r"(\w+)(?:\.py|/)", line[:36])]
+    lines = re.search(r"^hamon/.*\n((?:  .*\n)+)", contributing, re.M)[1].splitlines()
+    entries = [entry for line in lines for entry in line.strip().split("  ")[0].split()]
+    order = ["hamon." + entry.removesuffix(".py").strip("/").replace("/", ".") for entry in entries]
+    matches = [entry for entry in order if f"{name}.".startswith(f"{entry}.")]
+    return order.index(max(matches, key=len)) if matches else len(order)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["import hamon.tuning", "from .. import tuning", "from ..tuning import x", "import hamon"],
+)
+def test_every_form_of_import_is_seen(line):
+    (name,) = imports(line, "hamon.engine")
+    assert layer(name) > layer("hamon.engine.driver")
+
+
+def test_modules_import_only_from_layers_above_them():
     for path in set(ROOT.glob("hamon/**/*.py")) - {ROOT / "hamon" / "__init__.py"}:
-        own = Path(path.relative_to(ROOT).parts[1]).stem
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("hamon"):
-                for name in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
-                    assert order.index(name) <= order.index(own), f"{path.name} imports {name}"
+        *package, stem = path.relative_to(ROOT).with_suffix("").parts
+        own = layer(".".join([*package, stem]))
+        assert own < layer("hamon"), f"{path.name} is not in the layout"
+        for name in imports(path.read_text("utf-8"), ".".join(package)):
+            assert not name.startswith("hamon") or layer(name) <= own, f"{path} imports {name}"
+
+
+@pytest.mark.parametrize(
+    "name", ["ising/gibbs", "ising/clusters", "swaps", "tuning", "stopping", "posterior/hmc"]
+)
+def test_an_algorithms_file_mentions_no_compiler_trick(name):
+    text = (ROOT / "hamon" / f"{name}.py").read_text("utf-8")
+    assert not re.findall(r"\b(?:tiles?|slots?|lanes?|apart|optimization_barrier)\b", text)
+
+
+@pytest.mark.parametrize("page", ["api", "posteriors"])
+def test_the_examples_in_the_reference_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = (ROOT / "book" / "reference" / f"{page}.md").read_text("utf-8")
+    exec("\n".join(examples := re.findall(r"```python\n(.*?)```", text, re.S)), {})
+    assert examples

@@ -8,6 +8,7 @@ distribution: it decides only which slot holds each spin, and how neighbours are
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import jax
 import numpy as np
@@ -15,9 +16,11 @@ from numpy.typing import NDArray
 
 from hamon.engine.xla import static, take
 from hamon.ising import graphs
+from hamon.ising.model import Ising
 
 MAX_UNROLLED = 16  # with more tiles than this, similar ones share a loop to keep compiling short
 TILE_COST = 1024  # starting one more tile takes about as long as reading this many neighbours
+_layouts: WeakKeyDictionary = WeakKeyDictionary()
 
 
 @jax.tree_util.register_dataclass
@@ -140,6 +143,30 @@ def arrange(edges: NDArray, n_spins: int, blocks: Sequence[NDArray]) -> Layout:
         clamped=np.isin(spin, unblocked) if len(unblocked) else None,
         last_block=before + len(blocks[0]) if two_blocks else 0,
     )
+
+
+def layout_of(model: Ising, clamped: NDArray | None = None) -> Layout:
+    """The model arranged for the moves. A graph's last few sets of clamps are remembered."""
+    clamped = np.zeros(model.n_spins, bool) if clamped is None else clamped
+
+    def remembered(owner: Any, make: Any) -> Layout:
+        known, name = _layouts.setdefault(owner, {}), clamped.tobytes()
+        if name not in known:
+            if len(known) == 4:
+                del known[next(iter(known))]
+            known[name] = make()
+        return known[name]
+
+    def arranged() -> Layout:
+        return arrange(model.edges, model.n_spins, [b[~clamped[b]] for b in model.blocks])
+
+    def filled() -> Layout:
+        # What the clamped spins add among themselves is in the offset, and not in float32.
+        biases = np.where(clamped, 0, model.biases)
+        weights = np.where(clamped[model.edges].all(axis=1), 0, model.weights)
+        return remembered(model.graph, arranged).filled(biases, weights)
+
+    return remembered(model, filled)
 
 
 def _split_by_degree(block: NDArray, degree: NDArray) -> Iterator[NDArray]:

@@ -4,7 +4,6 @@ import ast
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import jax
 import numpy as np
@@ -22,14 +21,13 @@ from hamon.ising import clusters, fields, gibbs, missed, own_move, scouts
 from hamon.ising.clamps import Conditional, as_fixed, condition, fixed_energy
 from hamon.ising.draws import spin_findings, spin_table
 from hamon.ising.jumps import jump
-from hamon.ising.layout import Layout, arrange
+from hamon.ising.layout import Layout, layout_of
 from hamon.ising.model import Ising
 from hamon.target import Miss, Modes, Target, Tuning, as_target
 
 # Each move is a function (layout, beta, spins, stream) -> spins, with its rough cost in sweeps.
 MOVES = {"gibbs": (gibbs.sweep, 1), "swendsen_wang": (clusters.swendsen_wang, 30)}
 OWN_COST, JUMP_COST = 30, 5
-_layouts: WeakKeyDictionary = WeakKeyDictionary()
 
 
 @partial(
@@ -243,30 +241,6 @@ def restore(stored: dict[str, Any], model: Any, move: Any) -> Spins:
         raise ValueError("model is not the one that this run sampled; leave it out.")
     target = spins_target(model or saved, move, stored["clamps"])
     return target if stored["jumps"] is None else target.jumping(stored["jumps"])
-
-
-def layout_of(model: Ising, clamped: NDArray | None = None) -> Layout:
-    """The model arranged for the moves. A graph's last few sets of clamps are remembered."""
-    clamped = np.zeros(model.n_spins, bool) if clamped is None else clamped
-
-    def remembered(owner: Any, make: Any) -> Layout:
-        known, name = _layouts.setdefault(owner, {}), clamped.tobytes()
-        if name not in known:
-            if len(known) == 4:
-                del known[next(iter(known))]
-            known[name] = make()
-        return known[name]
-
-    def arranged() -> Layout:
-        return arrange(model.edges, model.n_spins, [b[~clamped[b]] for b in model.blocks])
-
-    def filled() -> Layout:
-        # What the clamped spins add among themselves is in the offset, and not in float32.
-        biases = np.where(clamped, 0, model.biases)
-        weights = np.where(clamped[model.edges].all(axis=1), 0, model.weights)
-        return remembered(model.graph, arranged).filled(biases, weights)
-
-    return remembered(model, filled)
 
 
 def _as_text(label: Any) -> str:

@@ -21,6 +21,7 @@ class Posterior:
             allowed, but a smooth transform, with its log Jacobian added here, samples faster.
         log_likelihood: with all its constants, if the evidence is to be right. It may be −inf.
         constrain: turns an x into what ``run.draws`` should hold. Default: x itself.
+        normalised: whether ``log_prior`` has all its constants, which sharpens the scouts' bound.
 
     >>> import jax, hamon
     >>> from jax.scipy.stats import norm
@@ -34,7 +35,7 @@ class Posterior:
     log_prior: Callable[[Any], Any]
     log_likelihood: Callable[[Any], Any]
     constrain: Callable[[Any], Any] | None = None
-    normalised: bool = False  # whether log_prior is known to have all its constants
+    normalised: bool = False
 
     def __post_init__(self) -> None:
         for name in ("draw_prior", "log_prior", "log_likelihood"):

@@ -11,7 +11,7 @@ from support import key, output_of, start_python
 
 import hamon
 from hamon.course import course_model
-from hamon.engine import driver, xla
+from hamon.engine import program, xla
 from hamon.engine.inputs import require_memory
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, a terminal or /proc")
@@ -125,8 +125,8 @@ def test_the_node_front_works_under_strict_promotion():
 def test_old_programs_are_let_go():
     code = """
 import functools, gc
-from hamon.engine import driver
-driver._program = functools.lru_cache(3)(driver._program.__wrapped__)
+from hamon.engine import program
+program._program = functools.lru_cache(3)(program._program.__wrapped__)
 for n in range(3, 19):
     hamon.sample(jax.random.key(0), hamon.Ising.lattice(n), 0.3, hamon.SamplingSchedule(0, 1))
     gc.collect()
@@ -134,7 +134,7 @@ for n in range(3, 19):
 """
     maps = np.array(output_of(code).split(), int)
     assert maps[-1] - maps[5] < 2 * (maps[2] - maps[1])
-    assert driver._program.cache_info().maxsize * (maps[2] - maps[1]) < 65_530 / 4
+    assert program._program.cache_info().maxsize * (maps[2] - maps[1]) < 65_530 / 4
 
 
 @pytest.mark.parametrize(("backend", "branches"), [("cpu", True), ("gpu", False)])

@@ -20,8 +20,8 @@ from hamon import Ising, SamplingSchedule, check_move, exact, sample, solve
 from hamon.course import course_model, course_truth
 from hamon.engine import streams, xla
 from hamon.ising import clusters, components, gibbs
-from hamon.ising.layout import arrange
-from hamon.ising.target import MOVES, layout_of
+from hamon.ising.layout import arrange, layout_of
+from hamon.ising.target import MOVES
 
 
 @pytest.mark.parametrize("move", MOVES)

@@ -70,6 +70,13 @@ def test_a_spike_that_climbing_finds_proves_the_run_wrong():
     assert np.abs(run.missed_state).max() < 0.01
 
 
+def test_the_spike_that_the_book_says_is_missed_is_missed():
+    """If the scouts ever find it, the reference and chapter 12 must change."""
+    run = nrpt(key(0), known.spike_and_slab(0.031).posterior)
+    assert run.converged
+    assert abs(run.log_z) < Z * run.log_z_error
+
+
 @pytest.mark.parametrize("constant", [-30, 30])
 def test_the_bound_does_not_need_the_priors_constant(constant):
     model = PATH.posterior
