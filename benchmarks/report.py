@@ -1,5 +1,6 @@
 """Print results as Markdown tables, a row at a time."""
 
+import math
 import re
 from pathlib import Path
 
@@ -16,11 +17,13 @@ def heading(title: str, *columns: str) -> None:
 
 
 def row(*cells: object) -> None:
-    texts = (
-        (f"{x:,.0f}" if abs(x) >= 100 else f"{x:.3g}") if isinstance(x, float) else str(x)
-        for x in cells
-    )
-    print("|", " | ".join(texts).replace("nan", "–"), "|", flush=True)
+    print("|", " | ".join(map(as_text, cells)), "|", flush=True)
+
+
+def as_text(cell: object) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    return "–" if math.isnan(cell) else f"{cell:,.0f}" if abs(cell) >= 100 else f"{cell:.3g}"
 
 
 def draw_ratios(ratios: dict[tuple[str, int], float], path: Path) -> None:

@@ -36,6 +36,7 @@ class Run(Draws):
 
     def extend(self, n_samples: int) -> "Run":
         """This run with ``n_samples`` more draws: the same as if all had been asked for at once."""
+        self.target.require_unchanged()
         whole = lengthened(self.schedule, as_count("n_samples", n_samples))
         return _advance(self, whole, keep_draws=self.totals is None)
 

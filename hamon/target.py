@@ -112,6 +112,9 @@ class Target(ABC):
     def start(self, key: Array, init: Any, n_chains: int | None, default: int) -> Points:
         """Where chains start. Without ``n_chains``, as many as ``init`` implies, or ``default``."""
 
+    def require_unchanged(self) -> None:  # noqa: B027
+        """Refuse to extend a run whose model is no longer what it was."""
+
     def first_tuning(self, points: Points) -> Tuning:
         """A move that tunes itself counts ``"warmup"`` down from ``"length"``; see ``warming``."""
         return {}

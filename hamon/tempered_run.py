@@ -66,6 +66,7 @@ class TemperedRun(Draws):
         Give ``n_samples`` for exactly that many more draws on the same ladder. Otherwise it goes
         on as ``nrpt`` does, towards its old goals or the new ones. The budgets count from now.
         """
+        self.target.require_unchanged()
         goals = (target_ess, max_log_z_error, max_rounds, max_seconds)
         if n_samples is not None and any(goal is not None for goal in goals):
             raise ValueError("n_samples already fixes the length; leave out it or the keywords.")

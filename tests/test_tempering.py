@@ -366,6 +366,13 @@ def test_a_quantity_of_pairs_of_ladders_is_judged(torus_run):
     assert row.mcse >= overlap.std() / np.sqrt(torus_run.round_trips / 2)
 
 
+def test_a_constant_of_your_own_gets_no_false_error(torus_run):
+    never = torus_run.energy > 0
+    report = diagnose(torus_run, also={"never": never})
+    assert np.isnan([report["never"].mcse, jackknife(lambda x: x, never).error]).all()
+    assert "never never changed" in report.notes[0]
+
+
 def test_a_name_does_not_change_an_error(torus_run):
     x = 1e-6 * torus_run.magnetization
     report = diagnose(torus_run, also={"a": x, "spin[a]": x})

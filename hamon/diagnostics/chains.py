@@ -73,15 +73,13 @@ def one_array(draws: Any, name: str) -> NDArray:
         ):
             return array.reshape(*array.shape[:2], -1)[..., names.index(name)]
     if len(arrays) > 1:
-        raise ValueError(
-            f"chains holds {list(arrays)[:6]}, and no {name!r}; pick one variable by name."
-        )
+        raise ValueError(f"chains holds {list(arrays)[:6]}; pick one variable, with name=.")
     return arrays.popitem()[1]
 
 
 def _remembers_along_chains(array: NDArray) -> bool:
     """Independent chains do not resemble their neighbours in the array, as draws do."""
-    if len(array) <= 4 * array.shape[1] or array.shape[1] == 1:
+    if len(array) <= array.shape[1] or array.shape[1] == 1:
         return False
     some = array.reshape(*array.shape[:2], -1)[..., :16].astype(float)
     some -= some.mean(axis=0)

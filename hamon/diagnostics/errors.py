@@ -26,7 +26,8 @@ def jackknife(f: Callable, *chains: Any) -> Estimate:
     """``f`` of the means of some variables, with the error from leaving out one block at a time.
 
     Blocks are 20 times as long as the slowest variable's τ, or whole chains if those are shorter.
-    The larger error of that and of leaving out one chain at a time is returned.
+    The larger error of that and of leaving out one chain at a time is returned. It is NaN if no
+    variable ever changed, or the chains have under 12 draws.
 
     Args:
         f: takes one mean for each variable, and returns a number or an array.
@@ -59,7 +60,8 @@ def jackknife(f: Callable, *chains: Any) -> Estimate:
         return np.sqrt(len(values) - 1) * values.std(axis=0)
 
     value = np.asarray(f(*(array.mean(axis=(0, 1), dtype=float) for array in arrays)), float)[()]
-    return Estimate(value, np.maximum(error(per_chain), error(1) if n_chains > 1 else 0))
+    errors = np.maximum(error(per_chain), error(1) if n_chains > 1 else 0)
+    return Estimate(value, errors * (np.nan if np.isnan(sizes).all() else 1))
 
 
 def quantile(chains: Any, q: ArrayLike) -> Any:

@@ -13,6 +13,8 @@ from hamon.engine.inputs import as_numbers
 # As ArviZ, R's posterior and Stan spell them. Of the draw columns, the first one present is used.
 CHAIN_COLUMNS = ("chain", ".chain", "chain__")
 DRAW_COLUMNS = ("draw", ".iteration", "iter__", "iteration", ".draw", "draw__")
+OTHER_GROUPS = ("sample_stats", "log_likelihood", "posterior_predictive", "log_prior")
+MANY = 50  # an axis this long could hold draws
 DIVERGENCES = ("diverging", "divergent__")
 
 
@@ -59,7 +61,9 @@ def read(draws: Any, name: str = "x") -> Findings:
         statistics = draws.get("sample_stats", {})
         flags = next((statistics[key] for key in DIVERGENCES if key in statistics), None)
         return read(draws["posterior"])._replace(divergences=flags)
-    if hasattr(draws, "columns") or getattr(getattr(draws, "index", None), "nlevels", 1) > 1:
+    if getattr(getattr(draws, "index", None), "nlevels", 1) > 1 and draws.ndim == 1:  # a Series
+        return _long_table(draws.to_frame(draws.name or name))
+    if hasattr(draws, "columns"):
         return _long_table(draws)
     if isinstance(draws, list | tuple) and draws and all(hasattr(x, "columns") for x in draws):
         return _columns({key: [table[key] for table in draws] for key in draws[0].columns})
@@ -109,7 +113,9 @@ def _array(name: str, values: Any) -> NDArray:
     if "sample" in dims and "draw" not in dims:
         if not {"chain", "draw"} <= set(values.coords):
             raise ValueError(f"{name} has a pooled 'sample' axis; keep the chains apart.")
-        values = values.unstack("sample").sortby("draw")
+        size, values = values.size, values.unstack("sample").sortby("draw")
+        if values.size != size:
+            raise ValueError(f"{name} holds only some of the draws; pass whole chains.")
     if "draw" in getattr(values, "dims", ()):
         values = values if "chain" in values.dims else values.expand_dims("chain")
         values = values.transpose("chain", "draw", ...)
@@ -119,10 +125,10 @@ def _array(name: str, values: Any) -> NDArray:
         lengths = [len(chain) if isinstance(chain, Sized) else 1 for chain in values]
         if len(set(lengths)) > 1:
             raise ValueError(f"{name} has chains of {lengths} draws; cut them to one length.")
-        if isinstance(values, tuple) and getattr(values[0], "ndim", 0) > 1:
+        if getattr(values[0], "ndim", 0) > 1 and (shape := values[0].shape)[1] >= MANY:
             raise ValueError(
-                f"{name} is a tuple of arrays, which could be chains or variables. "
-                "Use np.stack for chains, or a dict for variables."
+                f"{name} holds {len(values)} arrays of shape {shape}, which could be chains or "
+                "variables. Use np.stack for chains, or a dict for variables."
             )
     array = as_numbers(name, values)
     if array.ndim == 0 or 0 in array.shape[:2]:
@@ -132,43 +138,43 @@ def _array(name: str, values: Any) -> NDArray:
 
 def _long_table(table: Any) -> Findings:
     """A data frame with one row for each draw of each chain, in any order."""
-    if set(getattr(getattr(table, "index", None), "names", ())) & {*CHAIN_COLUMNS, *DRAW_COLUMNS}:
-        table = table.reset_index()
-    found = [
-        [key for key in keys if key in table.columns] for keys in (CHAIN_COLUMNS, DRAW_COLUMNS)
-    ]
+    columns = {key: np.asarray(table[key]) for key in table.columns}
+    index = getattr(table, "index", None)
+    for level in set(getattr(index, "names", ())) & {*CHAIN_COLUMNS, *DRAW_COLUMNS}:
+        columns[level] = np.asarray(index.get_level_values(level))  # type: ignore[union-attr]
+    found = [[key for key in keys if key in columns] for keys in (CHAIN_COLUMNS, DRAW_COLUMNS)]
     if not all(found):
         raise ValueError(
             "draws is a table that does not say which chain and which draw each row is. Add "
             "'chain' and 'draw' columns, or pass a list with one table for each chain."
         )
-    chain = np.unique(np.asarray(table[found[0][0]]), return_inverse=True)[1]
-    draw = as_numbers(found[1][0], table[found[1][0]])
+    chain = np.unique(columns[found[0][0]], return_inverse=True)[1]
+    draw = as_numbers(found[1][0], columns[found[1][0]])
     order = np.lexsort((draw, chain))
     if ((np.diff(chain[order]) == 0) & (np.diff(draw[order]) == 0)).any():
         raise ValueError("draws has several rows for one draw; give each variable its own column.")
     rows = np.split(order, np.cumsum(np.bincount(chain))[:-1])
-    columns = {key: np.asarray(table[key]) for key in table.columns}
     return _columns({key: [values[own] for own in rows] for key, values in columns.items()})
 
 
 def _columns(columns: Mapping[Any, list]) -> Findings:
-    variables, flags = {}, None
+    variables = {}
     for key, chains in columns.items():
-        # ArviZ heads a column (group, name, ...) when it writes several groups.
-        group, name, *rest = key if isinstance(key, tuple) and len(key) > 1 else ("posterior", key)
-        if name in DIVERGENCES:
-            flags = _array(name, chains)
-        elif group == "posterior" and name not in CHAIN_COLUMNS + DRAW_COLUMNS:
-            variables[str(name)] = _array(str(name), chains)
-        elif group not in ("posterior", "sample_stats", "log_likelihood"):
-            variables[".".join(map(str, (group, name, *rest)))] = _array(str(key), chains)
-    return _split_statistics(variables)._replace(divergences=flags)
+        # ArviZ may head a column (group, name, index, ...).
+        parts = [str(part) for part in (key if isinstance(key, tuple) else [key]) if part != ""]
+        group = parts.pop(0) if parts[1:] and parts[0] in ("posterior", *OTHER_GROUPS) else ""
+        name = parts[0] + f"[{', '.join(parts[1:])}]" * (len(parts) > 1 and "[" not in parts[0])
+        if name in variables:
+            raise ValueError(f"Two columns of draws are both called {name}; rename one.")
+        if name in DIVERGENCES or not (
+            group in OTHER_GROUPS or name in CHAIN_COLUMNS + DRAW_COLUMNS
+        ):
+            variables[name] = _array(name, chains)
+    return _split_statistics(variables)
 
 
 def _split_statistics(variables: dict[str, NDArray]) -> Findings:
     """Stan's names that end in ``__`` describe the sampler, but ``lp__`` must converge too."""
-    if "lp__" not in variables:
-        return Findings(variables)
-    kept = {key: x for key, x in variables.items() if key == "lp__" or not key.endswith("__")}
-    return Findings(kept, divergences=variables.get("divergent__"))
+    flags = [variables.pop(name) for name in DIVERGENCES if name in variables]
+    kept = {name: x for name, x in variables.items() if name == "lp__" or not name.endswith("__")}
+    return Findings(kept, divergences=flags[0] if flags else None)

@@ -58,7 +58,9 @@ class Report(Result):
         columns = [getattr(self, column) for column in Summary._fields]
         if name in self.names:
             return Summary(*(float(column[self.names.index(name)]) for column in columns))
-        if rows := [i for i, entry in enumerate(self.names) if entry.startswith(f"{name}[")]:
+        if rows := [
+            i for i, entry in enumerate(self.names) if entry.startswith((f"{name}[", f"{name}."))
+        ]:
             return Summary(*(column[rows] for column in columns))
         raise KeyError(f"{name!r} is not in this report, whose names start {self.names[:4]}.")
 

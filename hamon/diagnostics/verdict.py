@@ -90,6 +90,8 @@ def diagnose(
     # A quantity derived from pairs of chains has its share of their independent draws.
     share = np.minimum(1, n_chains / len(next(iter(findings.variables.values()))))
     errors = _standard_errors(measures, findings.max_ess * share, by_entry(findings.min_errors))
+    if not reasons and (unknown := np.isnan(errors)).any():
+        notes.append(f"{subject(names, unknown)[0]} never changed, so its error is not known.")
     columns = (measures.mean, errors, measures.r_hat, measures.ess_bulk, measures.ess_tail)
     return Report(not reasons, reasons, notes, names, *columns, findings.round_trips)
 
@@ -138,7 +140,9 @@ def _standard_errors(measures: Measures, max_ess: NDArray, floors: NDArray) -> N
     count = np.fmin(measures.ess_mean, max_ess)
     plain = measures.sd / np.sqrt(count)
     # Where rare draws make the variance, a run that met too few has too small an sd as well.
-    skewed = 0.8 * plain + 2 * measures.lean / np.maximum(count, 100)
+    skewed = 0.8 * plain + 2 * np.where(measures.constant, 0, measures.lean) / np.maximum(
+        count, 100
+    )
     errors = np.max([plain, skewed, measures.spread_error], axis=0)
     # A constant has no error of its own to show, which does not make its error zero.
     return np.where(measures.constant, np.where(floors, floors, np.nan), np.maximum(errors, floors))

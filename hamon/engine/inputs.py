@@ -23,12 +23,8 @@ def first_where(name: str, values: NDArray, bad: NDArray) -> str:
 
 def as_numbers(name: str, values: ArrayLike) -> NDArray:
     """A rectangular array of real numbers or bools, not copied if it already is one."""
-    parts = (
-        values
-        if isinstance(values, list | tuple) and values and np.ma.isMA(values[0])
-        else [values]
-    )
-    if any(map(np.ma.is_masked, parts)):
+    nested = isinstance(values, list | tuple) and values and isinstance(values[0], np.ndarray)
+    if any(map(np.ma.is_masked, values if nested else [values])):  # type: ignore[arg-type]
         raise ValueError(f"{name} has masked values; remove them, or fill them in.")
     try:
         array = np.asarray(values)
@@ -54,6 +50,8 @@ def as_floats(name: str, values: ArrayLike) -> NDArray:
 
 def as_beta(beta: ArrayLike) -> float:
     """One finite inverse temperature, zero or more."""
+    if hasattr(beta, "n_warmup"):
+        raise TypeError("beta is a schedule; give beta before it, or pass it as schedule=.")
     array = as_floats("beta", beta)
     if array.ndim:
         raise ValueError(f"beta has shape {array.shape}; pass one number, and loop over several.")

@@ -130,7 +130,7 @@ def spin_findings(run: Any, conditional: Conditional, one_distribution: bool) ->
         r_hats=r_hats,
         min_errors=floors,
         bounded=True,
-        if_stuck="temper with hamon.nrpt",
+        if_stuck="temper with hamon.nrpt" if one_distribution else "clamp the chains alike",
         if_constant="A pinned spin and a trapped one look alike here; try hamon.nrpt.",
     )
 

@@ -57,9 +57,7 @@ class Ising(Result):
         names = range(shape[0]) if labels is None else names
         if not shape[0] == len(names) == len(names if isinstance(names, range) else set(names)):
             raise ValueError(f"labels must give each of the {shape[0]} spins a name of its own.")
-        biases = as_floats(
-            "biases", biases if labels is None else by_label("biases", biases, names)
-        )
+        biases = as_floats("biases", by_label("biases", biases, names))
         given = graphs.as_edges(edges, names)
         weights = _one_each("weights", weights, len(given), "edges")
         edges, rows = graphs.distinct_edges(given, shape[0])

@@ -100,10 +100,13 @@ def running_ess(
     return legend(limit_line(ax, MIN_ESS))
 
 
-def dashboard(run: Any, variable: str = "magnetization", *, exact: float | None = None) -> NDArray:
-    """Trace, ranks, autocorrelation and running R̂ of one variable, under the verdict on all."""
+def dashboard(run: Any, variable: str | None = None, *, exact: float | None = None) -> NDArray:
+    """Trace, ranks, autocorrelation and running R̂ of one variable, under the verdict on all.
+
+    The default is the magnetization, or else the first variable.
+    """
     report = diagnostics.diagnose(run)
-    variable = report.names[0] if len(report.names) == 1 else variable
+    variable = variable or ("magnetization" if "magnetization" in report.names else report.names[0])
     values, axes = ByChain(_one_variable(run, variable)), figure(2, 2)
     trace(values, axes[0, 0], name=variable, exact=exact)
     rank(values, axes[0, 1])

@@ -1,7 +1,7 @@
 """A first look at a posterior through draws from its prior, which also catches the usual slips."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import jax
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from hamon.engine.batches import batched
 from hamon.engine.groups import rows
 from hamon.posterior.model import Posterior
+from hamon.posterior.tracing import checked_example, fingerprint
 
 N_DRAWS = 4096
 N_TRIED = 512  # of those, how many get their likelihood
@@ -22,21 +23,12 @@ N_TRIED = 512  # of those, how many get their likelihood
 class Survey:
     """What is worked out once for a posterior. Points are lists of leaves, with chains first."""
 
-    def __init__(self, posterior: Posterior) -> None:
-        self.posterior = posterior
-        example = _traced("draw_prior", posterior.draw_prior, jax.random.key(0))
+    def __init__(self, posterior: Posterior, fingerprint: int) -> None:
+        self.posterior, self.fingerprint = posterior, fingerprint
+        example = checked_example(posterior)
         self.leaves = jax.tree.leaves(example)
         self.structure: Any = jax.tree.structure(example)
         self.size = sum(leaf.size for leaf in self.leaves)
-        if not self.size:
-            raise ValueError("draw_prior returned no numbers; return one x, any pytree of arrays.")
-        for name in ("log_prior", "log_likelihood"):
-            value = _traced(name, getattr(posterior, name), example)
-            if getattr(value, "shape", None) != ():
-                raise ValueError(
-                    f"{name} returned {jax.tree.map(jnp.shape, value)}, and must return one "
-                    "number; add up its terms with .sum()."
-                )
         self.dtype = np.dtype(jnp.result_type(float))
         self.continuous = all(jnp.issubdtype(leaf.dtype, jnp.floating) for leaf in self.leaves)
 
@@ -66,6 +58,9 @@ class Survey:
                 "and never +inf. Check the data for NaN, and that the prior covers what they allow."
             )
 
+    def __reduce__(self) -> tuple:
+        return survey_of, (self.posterior,)
+
     def tree(self, leaves: Any) -> Any:
         """A list of leaves as the user's pytree."""
         return self.structure.unflatten(leaves)
@@ -94,12 +89,19 @@ class Survey:
         points = self.draw(generator.integers(2**32, size=(n, 2), dtype=np.uint32))
         log_prior = self.log_prior(points)
         fine = np.isfinite(log_prior) & np.isfinite(self.flatten(points)).all(axis=1)
-        if fine.mean() < 0.99:
-            raise ValueError(
-                f"log_prior is {log_prior[~fine][0]} for {1 - fine.mean():.0%} of the draws of "
-                "draw_prior. They must describe the same prior, and it must not overflow."
+        if fine.mean() >= 0.99:
+            return rows(points, fine)
+        overflowed = ~np.isfinite(self.flatten(points)) | (np.abs(self.flatten(points)) > 85)
+        where = self._name(overflowed[~fine].mean(axis=0).argmax())
+        raise ValueError(
+            f"log_prior is {log_prior[~fine][0]} for {1 - fine.mean():.0%} of the prior's draws. "
+            + (
+                f"The prior of x{where} is so vague that they overflow; narrow it, or call "
+                "jax.config.update('jax_enable_x64', True)."
+                if overflowed[~fine].any()
+                else "draw_prior and log_prior must describe the same prior."
             )
-        return rows(points, fine)
+        )
 
     @cached_property
     def gradient(self) -> Callable | None:
@@ -146,6 +148,13 @@ class Survey:
         slack = 3 * np.sqrt(self.size / n) + 20 * self.size / n
         return float(self.log_prior(self.points).mean() + entropy + slack)
 
+    def _name(self, coordinate: Any) -> str:
+        """The path in x of the leaf that holds a coordinate."""
+        paths = [
+            jax.tree_util.keystr(x) for x, _ in jax.tree.leaves_with_path(self.tree(self.leaves))
+        ]
+        return np.repeat(paths, [leaf.size for leaf in self.leaves])[coordinate]
+
     def _draw(self, seed: Array) -> list:
         key = jax.random.wrap_key_data(seed, impl="threefry2x32")
         return [jnp.asarray(x) for x in jax.tree.leaves(self.posterior.draw_prior(key))]
@@ -168,11 +177,7 @@ class Survey:
         change = features(x, log_p) - features(self.vectors, before)
         z = np.abs(change.sum(axis=0)) / np.sqrt((change**2).sum(axis=0) + 1e-6)
         if z.max() > 6:
-            names = [
-                jax.tree_util.keystr(path)
-                for path, _ in jax.tree.leaves_with_path(self.tree(self.leaves))
-            ]
-            worst = np.repeat(names, [x.size for x in self.leaves])[z[:-2].argmax() % self.size]
+            worst = self._name(z[:-2].argmax() % self.size)
             raise ValueError(
                 f"draw_prior and log_prior describe different distributions ({z.max():.0f} "
                 f"standard errors apart, most of all in x{worst}). Check their scales, any "
@@ -180,12 +185,9 @@ class Survey:
             )
 
 
-def _traced(name: str, function: Callable, argument: Any) -> Any:
-    """The shapes that a user's function returns."""
-    try:
-        return jax.eval_shape(lambda x: function(x), argument)
-    except jax.errors.JAXTypeError as error:
-        raise TypeError(
-            f"{name} cannot be traced by JAX. Write it with jax.numpy, jax.scipy and jax.random in "
-            "place of NumPy, SciPy and math, and with jnp.where in place of `if`."
-        ) from error
+_surveys = lru_cache(16)(Survey)
+
+
+def survey_of(posterior: Posterior) -> Survey:
+    """The survey of a posterior as it is now. If its data have changed, a new one is made."""
+    return _surveys(posterior, fingerprint(posterior))

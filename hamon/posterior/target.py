@@ -20,11 +20,11 @@ from hamon.posterior import adapting, scouts
 from hamon.posterior.hmc import hmc
 from hamon.posterior.metropolis import metropolis
 from hamon.posterior.model import Posterior, tempered
-from hamon.posterior.survey import Survey
+from hamon.posterior.survey import Survey, survey_of
+from hamon.posterior.tracing import fingerprint
 from hamon.target import Miss, Modes, Target, Tuning, as_target, missing_share
 
 MOVES = {"hmc": hmc, "metropolis": metropolis}
-survey_of = lru_cache(16)(Survey)
 scout = lru_cache(64)(scouts.scout)
 
 
@@ -153,6 +153,10 @@ class Density(Target):
             raise ValueError("init has zero prior or likelihood; start where both are positive.")
         return points
 
+    def require_unchanged(self) -> None:
+        if fingerprint(self.model) != self.survey.fingerprint:
+            raise ValueError("The posterior's data have changed since this run; start a new one.")
+
     def first_tuning(self, points: list) -> Tuning:
         spread = self.survey.spread if self.axes is None else np.ones_like(self.survey.spread)
         return {} if callable(self.move) else adapting.first_tuning(spread, count(points))
@@ -190,12 +194,18 @@ class Density(Target):
         )
 
     def findings(self, run: Any) -> Findings:
-        notes = []
+        variables = self.variables(run)
+        undefined = [name for name, x in variables.items() if not np.isfinite(x).all()]
+        notes = [f"{name} is sometimes NaN or infinite, and was not judged." for name in undefined]
         if nans := np.sum(run.tuning.get("nans", 0)):
             notes.append(
                 f"{nans:,} moves were rejected because the density or its gradient was NaN."
             )
-        return Findings(self.variables(run), notes=notes, if_stuck="temper with hamon.nrpt")
+        return Findings(
+            {name: x for name, x in variables.items() if name not in undefined},
+            notes=notes,
+            if_stuck="temper with hamon.nrpt",
+        )
 
     def table(self, run: Any, title: str, ladder_rows: list | None = None) -> Table:
         report = run.report

@@ -53,6 +53,10 @@ HOLDERS = {
     "indexed table": long_table().set_index(["chain", "draw"]),
     "posterior's table": long_table(".chain", ".iteration", 1).assign(**{".draw": range(1200)}),
     "Stan's table": long_table("chain__", "iter__", 1),
+    "tuples as headings": long_table().rename(
+        columns={"a": ("posterior", "a"), **{f"b[{i}]": ("posterior", "b", i) for i in (0, 1)}}
+    ),
+    "a spare index level": long_table().assign(sample="s").set_index(["sample", "chain", "draw"]),
     "named chains": long_table().astype({"chain": str}),
     "a table per chain": [x for _, x in long_table().sort_values("draw").groupby("chain")],
 }
@@ -107,6 +111,8 @@ def test_many_short_chains_can_be_declared():
 def test_draws_before_chains_are_refused(statistic):
     with pytest.raises(ValueError, match="look swapped"):
         statistic(ar1(0.95, (32, 3000)).T)
+    with pytest.raises(ValueError, match="look swapped"):
+        statistic(ar1(0.95, (256, 1000)).T)
 
 
 def test_a_variable_with_no_entries_is_skipped():
@@ -128,6 +134,9 @@ def test_a_variable_with_no_entries_is_skipped():
         (long_table().assign(note="x"), "note must"),
         (xarray.DataArray(B[0].T, dims=["i", "sample"]), "pooled"),
         ((A, A), "chains or variables"),
+        ({"layers": [A, A]}, "chains or variables"),
+        ([A[0], np.ma.masked_greater(A[1], 1)], "masked"),
+        (DATASET.stack(sample=("chain", "draw")).isel(sample=slice(5, None)), "only some"),
         ({}, "no variables"),
         ("draws.csv", "must hold real numbers"),
     ],

@@ -215,6 +215,7 @@ def test_divergences_fail_a_run_wherever_they_are_kept():
     for report in (
         diagnose(tree),
         diagnose(stan),
+        diagnose({"mu": GOOD, "diverging": flags}),
         diagnose(GOOD, divergences=flags),
         diagnose(GOOD, divergences=flags.sum()),
     ):

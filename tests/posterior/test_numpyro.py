@@ -76,9 +76,18 @@ def test_a_mixture_with_a_simplex():
 def test_a_constraint_that_depends_on_another_site_and_a_factor():
     def model():
         top = numpyro.sample("top", dist.Uniform(0, 1))
+        numpyro.deterministic("undefined", jnp.log(top - 0.5))
         numpyro.factor("tilt", jnp.log(numpyro.sample("x", dist.Uniform(0, top))))
 
     assert_close(nrpt(key(0), Posterior.from_numpyro(model)), np.log(1 / 4), "top", 2 / 3)
+
+
+def test_a_prior_that_overflows_is_named():
+    def model():
+        numpyro.sample("y", dist.Normal(0, numpyro.sample("sd", dist.Gamma(0.01, 0.01))), obs=1.0)
+
+    with pytest.raises(ValueError, match=r"\['sd'\] is so vague"):
+        nrpt(key(0), Posterior.from_numpyro(model))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Posteriors against exact answers, and the slips that are refused."""
 
+import pickle
+
 import blackjax
 import jax
 import jax.numpy as jnp
@@ -7,7 +9,7 @@ import numpy as np
 import pytest
 from jax.scipy.stats import norm
 from scipy import special, stats
-from support import Z, assert_same_run, key, output_of, t_limit, z_scores
+from support import Z, assert_same_run, compilations, key, output_of, t_limit, z_scores
 
 import hamon
 from hamon import NotConvergedWarning, Posterior, SamplingSchedule, diagnose, nrpt, plots, sample
@@ -216,7 +218,49 @@ def test_plots_and_arviz_take_the_run():
     axes = plots.pairs(run, ["log_tau", "theta[0]"])
     x, y = axes[1, 0].collections[0].get_offsets().T
     assert {*zip(x, y)} <= {*zip(run.draws["log_tau"].flat, run.draws["theta"][..., 0].flat)}
-    assert plots.dashboard(run, "mu")[0, 0].get_title() == "Converged"
+    assert plots.dashboard(run)[0, 0].get_title() == "Converged"
+
+
+def test_new_data_give_a_new_answer():
+    y = np.array([2.0], np.float32)
+    posterior = Posterior(jax.random.normal, norm.logpdf, lambda x: norm.logpdf(y, x).sum())
+    first = nrpt(key(0), posterior)
+    with compilations() as seen:
+        nrpt(key(1), posterior)
+    assert not seen
+    y[:] = -4
+    assert_solves(
+        nrpt(key(0), posterior), stats.norm.logpdf(-4, 0, 2**0.5), {"x": (lambda x: x, -2)}
+    )
+    with pytest.raises(ValueError, match="data have changed"):
+        first.extend(10)
+
+
+def test_a_run_of_plain_functions_can_be_pickled():
+    run = sample(key(0), Posterior(plain_draw, plain_density, plain_density))
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(run)).extend(9).draws, run.extend(9).draws
+    )
+
+
+def plain_draw(key):
+    return jax.random.normal(key)
+
+
+def plain_density(x):
+    return -(x**2) / 2
+
+
+def test_hmc_is_right_where_its_steps_must_shrink():
+    def funnel(x):
+        return (norm.logpdf(x[1:], 0, jnp.exp(x[0])) - norm.logpdf(x[1:], 0, 1.2)).sum()
+
+    schedule = SamplingSchedule(1000, 4000, 10)
+    v = sample(key(0), Posterior(*normal_prior(2, 1.2), funnel), 1.0, schedule, n_chains=64).draws[
+        ..., 0
+    ]
+    assert abs(z_scores(v.mean(axis=1), 0)) < t_limit(64, 2)
+    assert abs(z_scores((v < -2.4).mean(axis=1), stats.norm.cdf(-2))) < t_limit(64, 2)
 
 
 def test_given_starts():
