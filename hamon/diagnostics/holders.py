@@ -66,6 +66,10 @@ def read(draws: Any, name: str = "x") -> Findings:
     if hasattr(draws, "columns"):
         return _long_table(draws)
     if isinstance(draws, list | tuple) and draws and all(hasattr(x, "columns") for x in draws):
+        if odd := {key for x in draws for key in x.columns if any(key not in y for y in draws)}:
+            raise ValueError(
+                f"Only some of the tables have the columns {sorted(odd, key=str)[:4]}."
+            )
         return _columns({key: [table[key] for table in draws] for key in draws[0].columns})
     leaves = _leaves(draws, "")
     if not leaves:
@@ -125,7 +129,8 @@ def _array(name: str, values: Any) -> NDArray:
         lengths = [len(chain) if isinstance(chain, Sized) else 1 for chain in values]
         if len(set(lengths)) > 1:
             raise ValueError(f"{name} has chains of {lengths} draws; cut them to one length.")
-        if getattr(values[0], "ndim", 0) > 1 and (shape := values[0].shape)[1] >= MANY:
+        shape: Any = getattr(values[0], "shape", ())
+        if len(shape) > 1 and shape[1] >= MANY:
             raise ValueError(
                 f"{name} holds {len(values)} arrays of shape {shape}, which could be chains or "
                 "variables. Use np.stack for chains, or a dict for variables."

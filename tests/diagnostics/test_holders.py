@@ -137,6 +137,7 @@ def test_a_variable_with_no_entries_is_skipped():
         ({"layers": [A, A]}, "chains or variables"),
         ([A[0], np.ma.masked_greater(A[1], 1)], "masked"),
         (DATASET.stack(sample=("chain", "draw")).isel(sample=slice(5, None)), "only some"),
+        ([long_table().drop(columns="a"), long_table()], r"Only some.*'a'"),
         ({}, "no variables"),
         ("draws.csv", "must hold real numbers"),
     ],

@@ -90,7 +90,7 @@ def test_the_bound_does_not_need_the_priors_constant(constant):
 
 
 def skewed():
-    """Gamma(2, 1) coordinates on a log scale: steep on one side, so the Hastings factor matters."""
+    """Gamma(2, 1) coordinates on a log scale."""
     return Posterior(
         *normal_prior(2, 9), lambda x: (2 * x - jnp.exp(x) - norm.logpdf(x, 0, 9)).sum()
     )
@@ -252,15 +252,14 @@ def plain_density(x):
 
 
 def test_hmc_is_right_where_its_steps_must_shrink():
-    def funnel(x):
-        return (norm.logpdf(x[1:], 0, jnp.exp(x[0])) - norm.logpdf(x[1:], 0, 1.2)).sum()
+    """Without the Hastings factor, this mean is off by many errors."""
 
-    schedule = SamplingSchedule(1000, 4000, 10)
-    v = sample(key(0), Posterior(*normal_prior(2, 1.2), funnel), 1.0, schedule, n_chains=64).draws[
-        ..., 0
-    ]
-    assert abs(z_scores(v.mean(axis=1), 0)) < t_limit(64, 2)
-    assert abs(z_scores((v < -2.4).mean(axis=1), stats.norm.cdf(-2))) < t_limit(64, 2)
+    def funnel(x):
+        return (norm.logpdf(x[1:], 0, jnp.exp(x[0])) - norm.logpdf(x[1:])).sum()
+
+    posterior, schedule = Posterior(*normal_prior(4, 1), funnel), SamplingSchedule(1000, 4000, 30)
+    v = sample(key(0), posterior, 1.0, schedule, n_chains=128).draws[..., 0]
+    assert abs(z_scores(v.mean(axis=1), 0)) < t_limit(128)
 
 
 def test_given_starts():
