@@ -129,10 +129,7 @@ class Spins(Target):
         return self.model.energy(points)
 
     def draws(self, x: NDArray) -> NDArray:
-        spins = x.astype(np.int32)
-        spins *= 2
-        spins -= 1
-        return spins
+        return np.subtract(2 * x.view(np.int8), 1, dtype=np.int32)
 
     def traces(self, up: NDArray) -> dict[str, NDArray]:  # type: ignore[override]
         states = up.reshape(-1, up.shape[-1])
@@ -171,12 +168,7 @@ class Spins(Target):
         model, free, fixed = self.conditional
         up = run.up[..., free] if fixed.any() else run.up
         miss = missed.weigh(
-            model,
-            run.beta,
-            scouts.scout(model, run.beta),
-            up,
-            max_log_z,
-            run.max_ess,
+            model, run.beta, scouts.scout(model, run.beta), up, max_log_z, run.max_ess
         )
         return miss and miss._replace(point=self.conditional.expand(miss.point))
 

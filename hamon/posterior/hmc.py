@@ -13,6 +13,7 @@ from hamon.target import Tuning
 ACCEPTANCE = 0.8
 JITTER = 0.5  # the sd of the log of the step, so that no path keeps resonating
 TURNING = 0.08  # the share of paths that should turn back
+SMALL = 0.35  # a step under this share of the usual one is made up for with more leaps
 MAX_LEAPS = 16
 DIVERGENCE = 1000  # an error in the Hamiltonian that no stable path makes
 
@@ -29,7 +30,7 @@ def hmc(density: Callable, x: Array, tuning: Tuning, stream: Array) -> tuple[Arr
         return (momentum**2).sum(axis=0) / 2 - at.log_density
 
     def steepness(at: Any) -> Array:
-        return jnp.log1p(((at.gradient * scale) ** 2).mean(axis=0) / 8) / 2
+        return jnp.log1p(((at.gradient * scale) ** 2).mean(axis=0)) / 2
 
     def leap(i: Array, path: tuple) -> tuple:
         """Half a kick, a drift, and half a kick."""
@@ -46,7 +47,7 @@ def hmc(density: Callable, x: Array, tuning: Tuning, stream: Array) -> tuple[Arr
     start, jitter, kick = density(x), noise[0], noise[1:]
     size = jnp.exp(JITTER * jitter - steepness(start))
     step = size * tuning["step"] * scale
-    n_leaps = jnp.rint(tuning["leaps"] * (0.2 / size).clip(1, 16))  # many, if they are very small
+    n_leaps = jnp.rint(tuning["leaps"] * (SMALL / size).clip(1, 16))
     initial = hamiltonian(start, kick)
     path = (x, kick, start, jnp.zeros_like(initial))
     y, momentum, end, worst = lax.fori_loop(0, n_leaps.max().astype(int), leap, path)
