@@ -183,7 +183,8 @@ class Spins(Target):
         if self.modes is not None or not modes.complete:
             return None
         # Nor do they help if the modes describe the draws so badly that no jump could return.
-        if np.median(scouts.log_weights(model, run.beta, modes, run.last[:, free])) > run.log_z + 8:
+        log_z = np.fmax(run.log_z, modes.log_z[0])
+        if np.median(scouts.log_weights(model, run.beta, modes, run.last[:, free])) > log_z + 8:
             return None
         return self.jumping(self.conditional.expand(modes.fields))
 
