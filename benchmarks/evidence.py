@@ -15,7 +15,7 @@ START = time.perf_counter()
 import numpy as np  # noqa: E402
 from scipy import special  # noqa: E402
 
-GOAL, TIME_LIMIT = 0.05, 45
+GOAL, TIME_LIMIT = 0.05, 30
 TARGETS = ("eight_schools", "label_switching", "egg_box", "unequal_modes", "regression")
 
 
