@@ -163,7 +163,7 @@ def posteriors() -> None:
         cells, times, peaks = [], [], []
         for sampler in samplers:
             command, limit = (
-                [sys.executable, __file__, sampler, name],
+                [sys.executable, "-Wignore", __file__, sampler, name],
                 TIME_LIMIT * (1 + (sampler == "smc")),
             )
             try:

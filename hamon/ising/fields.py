@@ -33,8 +33,8 @@ def update_blocks(layout: Layout, spins: Array, stream: Array, redraw: Callable)
 
 def neighbour_sums(stage: Stage, tile: Any, spins: Array) -> Array:
     """Σⱼ Jᵢⱼsⱼ for each spin i of one tile, shape ``(width, chains)``."""
-    _, reads, width = stage.weights.shape
-    weights = stage.weights[tile]
+    n_tiles, reads, width = stage.weights.shape
+    weights = stage.weights[0] if n_tiles == 1 else apart(tile, lambda: stage.weights[tile])
     if stage.kind == "window":
         window = spins[stage.where[0] :][:reads]
         return column_sums(weights * window)[None] if width == 1 else contract(weights, window)
