@@ -27,7 +27,7 @@ def jackknife(f: Callable, *chains: Any) -> Estimate:
 
     Blocks are 20 times as long as the slowest variable's τ, or whole chains if those are shorter.
     The larger error of that and of leaving out one chain at a time is returned. It is NaN if no
-    variable ever changed, or the chains have under 12 draws.
+    variable ever changed.
 
     Args:
         f: takes one mean for each variable, and returns a number or an array.
@@ -61,7 +61,8 @@ def jackknife(f: Callable, *chains: Any) -> Estimate:
 
     value = np.asarray(f(*(array.mean(axis=(0, 1), dtype=float) for array in arrays)), float)[()]
     errors = np.maximum(error(per_chain), error(1) if n_chains > 1 else 0)
-    return Estimate(value, errors * (np.nan if np.isnan(sizes).all() else 1))
+    changed = any((array != array[0, 0]).any() for array in arrays)
+    return Estimate(value, errors if changed else errors * np.nan)
 
 
 def quantile(chains: Any, q: ArrayLike) -> Any:
